@@ -1,0 +1,28 @@
+package api
+
+import "github.com/ignitegen/ignitegen/internal/spec"
+
+// Where user_data leaves things on a machine.
+const (
+	BootPath      = "/etc/nodeagent/boot.json"
+	BootstrapUnit = "nodeagent-bootstrap.service"
+	// AgentUnitPath exists once `nodeagent join` has installed the agent.
+	AgentUnitPath = "/etc/systemd/system/nodeagent.service"
+)
+
+// BootFormat is the version of Boot that this release writes.
+const BootFormat = 1
+
+// Boot is all that user_data tells the agent. It holds no secret.
+type Boot struct {
+	Version  int           `json:"version"`
+	Cluster  string        `json:"cluster"`
+	Root     string        `json:"root"`
+	Provider spec.Provider `json:"provider"`
+	Pool     string        `json:"pool"`
+	// Store is the URL under which the hints and the agents are.
+	Store string `json:"store,omitempty"`
+}
+
+// AgentKey is the store's key for the agent with that sha256.
+func AgentKey(sha256 string) string { return "agents/" + sha256 }
