@@ -1,0 +1,80 @@
+package lab
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	_ "embed"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// CacheDir keeps the root filesystem that all labs share. It outlives them.
+const CacheDir = "/var/cache/ignitegen"
+
+const packages = "systemd,systemd-sysv,dbus,cloud-init,ignition,curl,ca-certificates,iproute2,iptables,nftables,conntrack,kmod"
+
+//go:embed rootfs/customize.sh
+var customize string
+
+// rootFSPath changes with the recipe, since an overlay's lower layer must not.
+func rootFSPath() string {
+	return filepath.Join(CacheDir, fmt.Sprintf("rootfs-%.6x", sha256.Sum256([]byte(packages+customize))))
+}
+
+// BuildRootFS returns the machines' root filesystem. The first time, it calls
+// announce and builds it from Debian 12's packages.
+func BuildRootFS(ctx context.Context, announce func()) (string, error) {
+	path := rootFSPath()
+	if _, err := os.Stat(path); err == nil {
+		return path, nil
+	}
+	announce()
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Minute)
+	defer cancel()
+	unlock, err := LockDir(ctx, CacheDir, "another build of the root filesystem to end")
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	if _, err := os.Stat(path); err == nil {
+		return path, nil
+	}
+
+	partial := path + ".partial"
+	if err := os.RemoveAll(partial); err != nil {
+		return "", err
+	}
+	args := append([]string{"--variant=minbase", "--include=" + packages, "bookworm", partial}, aptSources()...)
+	for _, cmd := range []*exec.Cmd{
+		exec.CommandContext(ctx, "mmdebstrap", args...),
+		exec.CommandContext(ctx, "/bin/sh", "-c", "umask 022\n"+customize, "sh", partial),
+	} {
+		// Namespaces of its own take every mount and child along, however the build ends.
+		cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS, Cloneflags: syscall.CLONE_NEWPID, Pdeathsig: syscall.SIGKILL}
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return "", fmt.Errorf("build the machines' root filesystem: %w; check that this host reaches a Debian mirror and has debian-archive-keyring:\n%s",
+				err, out[max(0, len(out)-1500):])
+		}
+	}
+	return path, os.Rename(partial, path)
+}
+
+// aptSources prefers the host's own list, where it is one for the same release.
+func aptSources() []string {
+	if release, _ := os.ReadFile("/etc/os-release"); bytes.Contains(release, []byte("\nVERSION_CODENAME=bookworm\n")) {
+		for _, list := range []string{"/etc/apt/sources.list.d/debian.sources", "/etc/apt/sources.list"} {
+			if _, err := os.Stat(list); err == nil {
+				return []string{list}
+			}
+		}
+	}
+	return []string{
+		"deb http://deb.debian.org/debian bookworm main",
+		"deb http://deb.debian.org/debian-security bookworm-security main",
+	}
+}
