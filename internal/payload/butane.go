@@ -119,6 +119,9 @@ func butaneFix(finding report.Entry, variant butaneVariant, version butaneVersio
 	if finding.Message == common.ErrNoFilesDir.Error() {
 		return "give the contents inline or by URL; rendering reads no other file"
 	}
+	if finding.Message == "unused key <<" || strings.HasPrefix(finding.Message, "context tree does not match") {
+		return "write the value out in full; Butane cannot check keys behind a YAML alias"
+	}
 	page := strings.ReplaceAll(strings.TrimSuffix(version.name, ".0"), ".", "_")
 	return fmt.Sprintf("follow https://coreos.github.io/butane/config-%s-v%s/", variant.name, page)
 }
@@ -161,7 +164,7 @@ func (o *butaneOutline) clashes(os spec.OS) []error {
 		pathClashes(butaneKey, os, slices.Concat(o.Storage.Directories, o.Storage.Links), false),
 	)
 	for _, link := range o.Storage.Links {
-		if dir := path.Dir(api.BootPath); within(dir, resolveAlias(&link.Path).Value) {
+		if dir := path.Dir(api.BootPath); within(dir, path.Join("/", resolveAlias(&link.Path).Value)) {
 			errs = append(errs, &SnippetError{
 				Key: butaneKey, Line: link.Path.Line,
 				What:  fmt.Sprintf("a link leads %s elsewhere", dir),

@@ -29,11 +29,13 @@ var oldBoolean = regexp.MustCompile(`^(yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF
 
 // readCloudInit returns nil for a pool whose snippet is absent, empty or faulty.
 func readCloudInit(pool spec.Pool) (*cloudInitSnippet, []error) {
-	if err := checkIsCloudConfig(pool.CloudInit); err != nil {
+	// After our first line, a byte-order mark would become part of the first key.
+	text := strings.TrimPrefix(pool.CloudInit, "\ufeff")
+	if err := checkIsCloudConfig(text); err != nil {
 		return nil, []error{err}
 	}
-	snippet := &cloudInitSnippet{text: pool.CloudInit}
-	root, errs := parseSnippet(cloudInitKey, pool.CloudInit, snippet)
+	snippet := &cloudInitSnippet{text: text}
+	root, errs := parseSnippet(cloudInitKey, text, snippet)
 	if root == nil {
 		return nil, errs
 	}
