@@ -3,6 +3,7 @@ package spec
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 )
 
 // Pool is a set of machines that are alike.
@@ -156,4 +157,18 @@ func (s *Spec) EtcdRole() Role {
 // MachineName names a pool's machine, counting from zero.
 func (s *Spec) MachineName(pool Pool, index int) string {
 	return fmt.Sprintf("%s-%s-%02d", s.Name, pool.Name, index)
+}
+
+// Arches returns the architectures that the pools use, sorted.
+func (s *Spec) Arches() []Arch { return s.archesOf(func(Role) bool { return true }) }
+
+func (s *Spec) archesOf(wanted func(Role) bool) []Arch {
+	var arches []Arch
+	for _, pool := range s.Pools {
+		if wanted(pool.Role) {
+			arches = append(arches, pool.Arch)
+		}
+	}
+	slices.Sort(arches)
+	return slices.Compact(arches)
 }

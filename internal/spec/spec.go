@@ -37,6 +37,9 @@ type Spec struct {
 	// Kubernetes is nil for standalone etcd.
 	Kubernetes *Kubernetes `json:"kubernetes,omitempty"`
 	Pools      []Pool      `json:"pools"`
+
+	// source is nil unless the Spec came from Parse.
+	source *source
 }
 
 // Machines says who makes the machines: ignitegen, unless it is External.

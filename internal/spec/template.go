@@ -1,0 +1,56 @@
+package spec
+
+import (
+	"bytes"
+	"cmp"
+	_ "embed" // for the starter spec
+	"fmt"
+	"strconv"
+	"text/template"
+
+	"github.com/goccy/go-yaml/token"
+)
+
+//go:embed template.yaml.tmpl
+var starterSpec string
+
+// TemplateOptions are the optional choices of `ignitegen init`.
+type TemplateOptions struct {
+	Mirror string
+	Arch   Arch
+}
+
+// Template returns a short, commented spec that is valid as it is. If an
+// argument would make it invalid, the error is an *Invalid.
+func Template(provider Provider, name string, options TemplateOptions) ([]byte, error) {
+	r := newReport("")
+	provider = readArgument(r, "provider", provider, providers)
+	arch := readArgument(r, "arch", cmp.Or(options.Arch, AMD64), architectures)
+	if err := r.err(); err != nil {
+		return nil, err
+	}
+	// Other YAML readers take no and 1e3 for a switch and a number.
+	if _, err := strconv.ParseFloat(name, 64); err == nil || token.IsNeedQuoted(name) || !isDomain(name) {
+		name = strconv.Quote(name)
+	}
+	var text bytes.Buffer
+	err := template.Must(template.New("").Parse(starterSpec)).Execute(&text, map[string]any{
+		"Provider": provider, "Name": name, "Mirror": options.Mirror, "Arch": arch,
+		"Format": Format, "Kubernetes": kubernetesMinors[len(kubernetesMinors)-1],
+	})
+	if err != nil {
+		return nil, fmt.Errorf("writing the starter spec: %w", err)
+	}
+	if _, err := Parse("", text.Bytes()); err != nil {
+		return nil, err
+	}
+	return text.Bytes(), nil
+}
+
+func readArgument[T ~string](r *report, path keyPath, typed T, choices []T) T {
+	choice, err := readChoice(string(typed), choices)
+	if err != nil {
+		r.wrong(path, string(typed), err.cause, err.fix)
+	}
+	return choice
+}
