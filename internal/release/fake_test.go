@@ -167,13 +167,17 @@ func resolve(t *testing.T, r Request) (*spec.Lock, string) {
 	return lock, strings.Join(lines, "; ")
 }
 
-func wantFailure(t *testing.T, r Request, parts ...string) error {
+func wantFailure(t *testing.T, r Request, parts ...string) {
 	t.Helper()
 	_, _, err := Resolve(t.Context(), r)
+	wantError(t, err, parts...)
+}
+
+func wantError(t *testing.T, err error, parts ...string) {
+	t.Helper()
 	for _, part := range parts {
 		if err == nil || !strings.Contains(err.Error(), part) {
 			t.Errorf("error = %v\nwant it to hold %q", err, part)
 		}
 	}
-	return err
 }

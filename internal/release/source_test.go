@@ -65,7 +65,9 @@ func TestBadAnswers(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			f := newFake(t)
 			f.intercept = tt.answer
-			if err := wantFailure(t, f.request(cluster(""), nil), sums, tt.want, "fix:"); errors.Is(err, ErrUnreachable) {
+			_, _, err := Resolve(t.Context(), f.request(cluster(""), nil))
+			wantError(t, err, sums, tt.want, "fix:")
+			if errors.Is(err, ErrUnreachable) {
 				t.Errorf("a server that answered counts as unreachable: %v", err)
 			}
 		})
@@ -92,11 +94,15 @@ func TestBadRegistryAnswers(t *testing.T) {
 func TestUnreachable(t *testing.T) {
 	f := newFake(t)
 	f.server.Close()
-	if err := wantFailure(t, f.request(cluster("1.37"), nil), "https://dl.k8s.io/", "set `mirror`"); !errors.Is(err, ErrUnreachable) {
+	_, _, err := Resolve(t.Context(), f.request(cluster("1.37"), nil))
+	wantError(t, err, "https://dl.k8s.io/", "set `mirror`")
+	if !errors.Is(err, ErrUnreachable) {
 		t.Errorf("error = %v; want ErrUnreachable", err)
 	}
 	r := f.request(withMirror(cluster("1.37"), "https://user:MARKER@mirror.test"), nil)
-	if err := wantFailure(t, r, "https://mirror.test/dl.k8s.io/", "check `mirror`"); err != nil && strings.Contains(err.Error(), "MARKER") {
+	_, _, err = Resolve(t.Context(), r)
+	wantError(t, err, "https://mirror.test/dl.k8s.io/", "check `mirror`")
+	if err != nil && strings.Contains(err.Error(), "MARKER") {
 		t.Errorf("the password shows in: %v", err)
 	}
 }
@@ -115,12 +121,17 @@ func TestRequestsRunSideBySideAndEnd(t *testing.T) {
 		network := make(silence, 100)
 		r := Request{Spec: withMirror(cluster("1.37.2"), mirrorURL), Agents: agents(""), Transport: network}
 		done := make(chan error)
-		go func() { done <- wantFailure(t, r, "deadline exceeded") }()
+		go func() {
+			_, _, err := Resolve(t.Context(), r)
+			done <- err
+		}()
 		synctest.Wait()
 		if len(network) != parallelRequests {
 			t.Errorf("%d requests under way; want %d", len(network), parallelRequests)
 		}
-		if err := <-done; !errors.Is(err, ErrUnreachable) {
+		err := <-done
+		wantError(t, err, "deadline exceeded")
+		if !errors.Is(err, ErrUnreachable) {
 			t.Errorf("error = %v; want ErrUnreachable", err)
 		}
 	})
