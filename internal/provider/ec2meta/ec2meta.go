@@ -1,0 +1,65 @@
+// Package ec2meta reads a metadata service that is shaped like EC2's.
+//
+// It speaks IMDSv2 only, and never through a proxy.
+package ec2meta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/ignitegen/ignitegen/internal/wait"
+)
+
+// Endpoint is where machines find the service.
+const Endpoint = "http://169.254.169.254"
+
+// A new machine's metadata fills in over its first seconds.
+const patience = 30 * time.Second
+
+// Client reads paths under meta-data/.
+type Client struct{ imds *imds.Client }
+
+// New returns a client of the service at endpoint.
+func New(endpoint string) *Client {
+	return &Client{imds.New(imds.Options{
+		Endpoint:          endpoint,
+		ClientEnableState: imds.ClientEnabled,
+		EnableFallback:    aws.FalseTernary,
+		HTTPClient:        &http.Client{Transport: &http.Transport{}},
+	})}
+}
+
+// Required waits for a path to have a value.
+func (c *Client) Required(ctx context.Context, path string) (value string, err error) {
+	err = wait.For(ctx, "instance metadata "+path, patience, func(ctx context.Context) error {
+		if value, err = c.Optional(ctx, path); err == nil && value == "" {
+			return errors.New("the metadata service has no such value")
+		}
+		return err
+	})
+	return value, err
+}
+
+// Optional returns a path's value, or "" at once if it has none.
+func (c *Client) Optional(ctx context.Context, path string) (string, error) {
+	out, err := c.imds.GetMetadata(ctx, &imds.GetMetadataInput{Path: path})
+	if refusal, ok := errors.AsType[*smithyhttp.ResponseError](err); ok &&
+		refusal.HTTPStatusCode() == http.StatusNotFound && strings.HasSuffix(refusal.Response.Request.URL.Path, path) {
+		return "", nil
+	}
+	if err != nil {
+		return "", fmt.Errorf("read instance metadata %s: %w", path, err)
+	}
+	defer func() { _ = out.Content.Close() }()
+	value, err := io.ReadAll(out.Content)
+	return strings.TrimSpace(string(value)), err
+}

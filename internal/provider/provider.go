@@ -1,0 +1,52 @@
+// Package provider is what a machine asks of the place it runs in: who am I,
+// who is that, and who else is there.
+package provider
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+
+	"github.com/ignitegen/ignitegen/internal/spec"
+)
+
+// Machine is the provider's record of a machine. Its name is its Node's name.
+type Machine struct {
+	// ID is never given to another machine, unlike a name or an address.
+	ID   string    `json:"id"`
+	Name string    `json:"name"`
+	Pool string    `json:"pool"`
+	Role spec.Role `json:"role"`
+	// Address is the private one, which all cluster traffic uses.
+	Address netip.Addr `json:"address"`
+	// PublicAddress is zero if the machine has none.
+	PublicAddress netip.Addr `json:"publicAddress,omitzero"`
+}
+
+// Proof is what a machine shows to enrol.
+type Proof struct {
+	ID string `json:"id"`
+}
+
+// ErrUnproven is returned by Verify when it has looked, and the proof does not hold.
+var ErrUnproven = errors.New("the caller is not the machine that it claims to be")
+
+// Provider is a machine's view of its surroundings.
+type Provider interface {
+	Self(ctx context.Context) (Machine, error)
+	// Verify returns the record of the machine that sent the proof from that address.
+	Verify(ctx context.Context, proof Proof, from netip.Addr) (Machine, error)
+	// Machines lists the cluster's machines. Only the control plane may ask.
+	Machines(ctx context.Context) ([]Machine, error)
+}
+
+// Addresses returns the addresses of the machines that have a role.
+func Addresses(machines []Machine, role spec.Role) []netip.Addr {
+	var addresses []netip.Addr
+	for _, m := range machines {
+		if m.Role == role {
+			addresses = append(addresses, m.Address)
+		}
+	}
+	return addresses
+}

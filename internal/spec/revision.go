@@ -1,0 +1,48 @@
+package spec
+
+// RevisionFormat is the version of Revision that this release writes.
+const RevisionFormat = 1
+
+// Revision is a spec and its lock, numbered. It is all that a machine needs to
+// know of the cluster. A machine never accepts a lower number than it has.
+type Revision struct {
+	Version int  `json:"version"`
+	Number  int  `json:"number"`
+	Spec    Spec `json:"spec"`
+	Lock    Lock `json:"lock"`
+	// Mirror is the URL at which machines reach the spec's mirror.
+	Mirror string `json:"mirror,omitempty"`
+}
+
+// Artifact returns one of a program's files, where machines download it.
+func (r *Revision) Artifact(program Program, file string, arch Arch) Artifact {
+	return r.Lock.Programs[program].Files[file][arch].Via(r.Mirror)
+}
+
+// Downloads returns everything that a pool's machines download.
+func (r *Revision) Downloads(pool Pool) []Artifact {
+	var all []Artifact
+	add := func(program Program, files ...string) {
+		for _, file := range files {
+			all = append(all, r.Artifact(program, file, pool.Arch))
+		}
+	}
+	if pool.Role == r.Spec.EtcdRole() {
+		add(ProgramEtcd, "etcd")
+	}
+	if pool.Role == RoleMaster {
+		add(ProgramKubernetes, "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
+	}
+	if pool.Role.Node() {
+		add(ProgramKubernetes, "kubelet", "kube-proxy")
+		add(ProgramContainerd, "containerd")
+		add(ProgramRunc, "runc")
+		add(ProgramCNI, "cni")
+		for _, image := range []Program{ProgramPause, ProgramCoreDNS} {
+			if archive, ok := r.Lock.Images[image].Archives[pool.Arch]; ok {
+				all = append(all, archive.Via(r.Mirror))
+			}
+		}
+	}
+	return all
+}
