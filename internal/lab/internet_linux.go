@@ -21,15 +21,15 @@ const (
 	uplinkRange = "10.250.1.0/24"
 )
 
-// nameServer is where slirp4netns relays to the host's resolver. A sealed lab has no route to it.
-var nameServer = netip.MustParseAddr("10.250.1.3")
+// nameServer is where slirp4netns relays to the host's resolver.
+var nameServer = netip.MustParsePrefix("10.250.1.3/32")
 
 // ConnectInternet gives the hub a way out. slirp4netns makes the connections as
 // an ordinary process, so the host forwards nothing and its firewall is no matter.
 func (l *Lab) ConnectInternet(ctx context.Context) error {
 	uplink := l.Daemon("uplink")
 	if !uplink.Running() {
-		if err := l.InHub(masquerade); err != nil {
+		if err := l.InHub(routeOut); err != nil {
 			return fmt.Errorf("set up the lab's way out: %w", err)
 		}
 	}
@@ -48,7 +48,10 @@ func (l *Lab) ConnectInternet(ctx context.Context) error {
 	})
 }
 
-func masquerade() error {
+func routeOut() error {
+	if err := netlink.RouteDel(answeredByHub(nameServer)); err != nil && !errors.Is(err, unix.ESRCH) {
+		return err
+	}
 	if err := os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0o644); err != nil {
 		return err
 	}

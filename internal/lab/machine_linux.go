@@ -39,7 +39,7 @@ func (l *Lab) Create(m Machine, userData []byte) (Machine, error) {
 		userDataFile:           string(userData),
 		"disk/etc/hostname":    m.Name + "\n",
 		"disk/etc/hosts":       fmt.Sprintf("127.0.0.1 localhost\n::1 localhost\n%s %s\n", m.Address, m.Name),
-		"disk/etc/resolv.conf": fmt.Sprintf("nameserver %s\n", nameServer),
+		"disk/etc/resolv.conf": fmt.Sprintf("nameserver %s\n", nameServer.Addr()),
 	}
 	if m.Ignition {
 		files["disk/ignition.firstboot"] = ""

@@ -115,14 +115,16 @@ func (l *Lab) EnsureNetwork() error {
 }
 
 func furnishHub() error {
-	loopback, err := raise("lo", netip.Prefix{})
-	if err != nil {
+	if _, err := raise("lo", netip.Prefix{}); err != nil {
 		return err
 	}
-	if err := netlink.RouteAdd(&netlink.Route{
-		LinkIndex: loopback.Attrs().Index, Dst: ipNet(linkLocal),
-		Type: unix.RTN_LOCAL, Table: unix.RT_TABLE_LOCAL, Scope: netlink.SCOPE_HOST,
-	}); err != nil {
+	// The hub refuses DNS queries at once, every time, so that nothing waits for an answer.
+	for _, own := range []netip.Prefix{linkLocal, nameServer} {
+		if err := netlink.RouteAdd(answeredByHub(own)); err != nil {
+			return err
+		}
+	}
+	if err := os.WriteFile("/proc/sys/net/ipv4/icmp_ratemask", []byte("0"), 0o644); err != nil {
 		return err
 	}
 	attrs := netlink.NewLinkAttrs()
@@ -130,8 +132,16 @@ func furnishHub() error {
 	if err := netlink.LinkAdd(&netlink.Bridge{LinkAttrs: attrs}); err != nil {
 		return err
 	}
-	_, err = raise(bridgeName, netip.PrefixFrom(gateway, machineRange.Bits()))
+	_, err := raise(bridgeName, netip.PrefixFrom(gateway, machineRange.Bits()))
 	return err
+}
+
+func answeredByHub(addresses netip.Prefix) *netlink.Route {
+	const loopbackIndex = 1
+	return &netlink.Route{
+		LinkIndex: loopbackIndex, Dst: ipNet(addresses),
+		Type: unix.RTN_LOCAL, Table: unix.RT_TABLE_LOCAL, Scope: netlink.SCOPE_HOST,
+	}
 }
 
 // plugIn gives the calling thread a new network namespace with an eth0 on the hub's bridge.

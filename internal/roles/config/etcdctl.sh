@@ -1,0 +1,2 @@
+#!/bin/sh
+exec {{.Program}} --cacert={{.CA}} --cert={{.Pair}} --key={{.Pair}} "$@"
