@@ -26,6 +26,8 @@ func (d decoder) value(path keyPath, n *node, target reflect.Value) {
 	case n.kind == faultyNode:
 		d.faulty[path] = true
 	case n.kind == nullNode && want != scalarNode:
+	case n.kind == nullNode:
+		d.add(path, path.String()+" is empty", "nothing follows the key", "give it a value, or delete the key")
 	case n.kind != want:
 		d.add(path, fmt.Sprintf("%s is %s", path, n.kind), "it must be "+string(want), shapeAdvice[want])
 	case want == scalarNode:

@@ -38,7 +38,12 @@ var (
 
 // Marshal returns the text of cluster.lock. Equal locks give equal bytes.
 func (l *Lock) Marshal() ([]byte, error) {
-	body, err := yaml.MarshalWithOptions(l, yaml.UseLiteralStyleIfMultiline(true))
+	body, err := yaml.MarshalWithOptions(l, yaml.CustomMarshaler(func(text string) ([]byte, error) {
+		if text == l.Root {
+			return yaml.MarshalWithOptions(text, yaml.UseLiteralStyleIfMultiline(true))
+		}
+		return []byte(yamlText(text)), nil
+	}))
 	if err != nil {
 		return nil, fmt.Errorf("encoding the lock: %w", err)
 	}

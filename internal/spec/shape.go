@@ -9,6 +9,7 @@ import (
 // The parser's time grows with the square of each of these, so they are
 // bounded before it runs, far above what a cluster needs.
 const (
+	maxTokens      = 100_000
 	maxDepth       = 64
 	maxMappingKeys = 2000
 	maxKeyBytes    = 512
@@ -29,6 +30,7 @@ func withinShapeLimits(r *report, tokens token.Tokens) bool {
 
 // nesting follows how deep a token lies, by brackets and by indentation.
 type nesting struct {
+	tokens   int
 	brackets int
 	blocks   []block
 }
@@ -36,6 +38,9 @@ type nesting struct {
 type block struct{ column, keys int }
 
 func (n *nesting) step(t *token.Token) (excess string) {
+	if n.tokens++; n.tokens > maxTokens {
+		return fmt.Sprintf("the file has more than %d keys, values and signs", maxTokens)
+	}
 	switch t.Type {
 	case token.SequenceStartType, token.MappingStartType:
 		n.brackets++

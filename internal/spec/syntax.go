@@ -3,12 +3,11 @@ package spec
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
@@ -29,8 +28,8 @@ func readTree(r *report, data []byte) *node {
 	if !ok {
 		return nil
 	}
-	tokens := lexer.Tokenize(text)
-	if !withinShapeLimits(r, tokens) {
+	tokens := onlyDocument(r, lexer.Tokenize(text))
+	if len(tokens) == 0 || !withinShapeLimits(r, tokens) {
 		return nil
 	}
 	// Repeated keys are found later, so that they do not hide other problems.
@@ -39,11 +38,7 @@ func readTree(r *report, data []byte) *node {
 		reportSyntax(r, text, err)
 		return nil
 	}
-	body := onlyDocument(r, file)
-	if body == nil {
-		return nil
-	}
-	return resolve(r, body)
+	return resolve(r, file.Docs[0].Body)
 }
 
 func readText(r *report, data []byte) (text string, ok bool) {
@@ -71,7 +66,7 @@ func readText(r *report, data []byte) (text string, ok bool) {
 
 func endOf(text []byte) position {
 	lastLine := text[bytes.LastIndexByte(text, '\n')+1:]
-	return position{bytes.Count(text, []byte("\n")) + 1, len(bytes.Runes(lastLine)) + 1}
+	return position{bytes.Count(text, []byte("\n")) + 1, utf8.RuneCount(lastLine) + 1}
 }
 
 func positionOf(t *token.Token) position {
@@ -87,34 +82,48 @@ func reportSyntax(r *report, text string, err error) {
 	if located, ok := errors.AsType[yaml.Error](err); ok {
 		at, cause = positionOf(located.GetToken()), located.GetMessage()
 	}
+	// An editor shows neither of these, and the parser's message does not name them.
 	if lines := strings.Split(text, "\n"); at.line <= len(lines) {
-		if line := lines[at.line-1]; strings.HasPrefix(strings.TrimLeft(line, " "), "\t") {
+		line := lines[at.line-1]
+		if strings.HasPrefix(strings.TrimLeft(line, " "), "\t") {
 			r.addAt(position{at.line, strings.IndexByte(line, '\t') + 1}, "the line is indented with a tab",
 				"YAML allows only spaces for indentation", "replace the tabs with spaces")
 			return
 		}
-	}
-	r.addAt(at, "the file is not valid YAML", cause,
-		`check the indentation, brackets and quotes here and just above; quote text that holds ": " or starts with a sign such as * or @`)
-}
-
-func onlyDocument(r *report, file *ast.File) ast.Node {
-	var bodies []ast.Node
-	for _, document := range file.Docs {
-		if document.Body != nil && document.Body.Type() != ast.DirectiveType {
-			bodies = append(bodies, document.Body)
+		if before, _, found := strings.Cut(line, "\u00a0"); found {
+			r.addAt(position{at.line, utf8.RuneCountInString(before) + 1}, "the line holds a no-break space",
+				"text copied from a web page has these, and YAML does not take them for spaces", "type an ordinary space in its place")
+			return
 		}
 	}
-	switch len(bodies) {
-	case 0:
+	r.addAt(at, "the file is not valid YAML", cause,
+		"check the indentation, brackets, quotes and the space after each colon, here and just above")
+}
+
+// onlyDocument returns the tokens of the file's one document. It is not left
+// to the parser, which drops whatever follows an empty document.
+func onlyDocument(r *report, tokens token.Tokens) token.Tokens {
+	var document token.Tokens
+	ended, directiveLine := false, 0
+	for _, t := range tokens {
+		switch {
+		case t.Type == token.DirectiveType:
+			directiveLine = t.Position.Line
+		case t.Type == token.CommentType || t.Position.Line == directiveLine:
+		case t.Type == token.DocumentHeaderType || t.Type == token.DocumentEndType:
+			ended = len(document) > 0
+		case ended:
+			r.addAt(positionOf(t), "the file holds a second YAML document",
+				"a line of --- or ... ends a document, and a file describes one cluster",
+				"delete that line above, or move what follows it to a file of its own")
+			return nil
+		default:
+			document = append(document, t)
+		}
+	}
+	if len(document) == 0 {
 		r.addAt(fileStart, "the file is empty", "it holds no keys",
 			"restore it from version control, or delete it and run `ignitegen init`")
-	case 1:
-		return bodies[0]
-	default:
-		r.addAt(startOf(bodies[1]), fmt.Sprintf("the file holds %d YAML documents", len(bodies)),
-			"a line of --- starts another document, and a file describes one cluster",
-			"delete the --- above this line, or move what follows to a file of its own")
 	}
-	return nil
+	return document
 }

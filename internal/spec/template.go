@@ -5,10 +5,7 @@ import (
 	"cmp"
 	_ "embed" // for the starter spec
 	"fmt"
-	"strconv"
 	"text/template"
-
-	"github.com/goccy/go-yaml/token"
 )
 
 //go:embed template.yaml.tmpl
@@ -29,13 +26,9 @@ func Template(provider Provider, name string, options TemplateOptions) ([]byte, 
 	if err := r.err(); err != nil {
 		return nil, err
 	}
-	// Other YAML readers take no and 1e3 for a switch and a number.
-	if _, err := strconv.ParseFloat(name, 64); err == nil || token.IsNeedQuoted(name) || !isDomain(name) {
-		name = strconv.Quote(name)
-	}
 	var text bytes.Buffer
 	err := template.Must(template.New("").Parse(starterSpec)).Execute(&text, map[string]any{
-		"Provider": provider, "Name": name, "Mirror": options.Mirror, "Arch": arch,
+		"Provider": provider, "Name": yamlText(name), "Mirror": options.Mirror, "Arch": arch,
 		"Format": Format, "Kubernetes": kubernetesMinors[len(kubernetesMinors)-1],
 	})
 	if err != nil {

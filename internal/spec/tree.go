@@ -2,6 +2,7 @@ package spec
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/token"
@@ -101,10 +102,20 @@ func (r *resolver) node(source ast.Node) *node {
 		return list
 	case *ast.LiteralNode:
 		r.charge(startOf(n), len(n.Value.Value)+1)
-		return &node{kind: scalarNode, at: startOf(n), text: n.Value.Value, quoted: true}
+		return &node{kind: scalarNode, at: startOf(n), text: blockText(n), quoted: true}
 	default:
 		return r.scalar(n.GetToken())
 	}
+}
+
+// blockText puts back the spaces that the lexer drops from the end of a |- block.
+func blockText(n *ast.LiteralNode) string {
+	if !strings.Contains(n.Start.Value, "-") || n.Value.Value == "" {
+		return n.Value.Value
+	}
+	typed := n.Value.Token.Origin
+	spaces, _, _ := strings.Cut(typed[len(strings.TrimRight(typed, " \n")):], "\n")
+	return strings.TrimRight(n.Value.Value, " ") + spaces
 }
 
 func (r *resolver) scalar(t *token.Token) *node {
@@ -116,6 +127,11 @@ func (r *resolver) scalar(t *token.Token) *node {
 		n.kind = nullNode
 	case token.SingleQuoteType, token.DoubleQuoteType:
 		n.quoted = true
+	default:
+		// The lexer drops tabs from within unquoted text.
+		if typed := strings.Trim(t.Origin, " \t\n"); strings.Contains(typed, "\t") && !strings.Contains(typed, "\n") {
+			n.text = typed
+		}
 	}
 	r.charge(n.at, len(n.text)+1)
 	return n

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"fmt"
-	"strconv"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 )
@@ -97,13 +96,10 @@ func (v validator) snippets(path keyPath, pool Pool) {
 	}
 }
 
-// poolsSound reports whether checks across pools may rely on these fields of each.
-func (v validator) poolsSound(fields ...string) bool {
+func (v validator) rolesSound() bool {
 	for i := range v.spec.Pools {
-		for _, field := range fields {
-			if !v.sound(poolPath(i).field(field)) {
-				return false
-			}
+		if !v.sound(poolPath(i).field("role")) {
+			return false
 		}
 	}
 	return v.sound("pools")
@@ -111,7 +107,7 @@ func (v validator) poolsSound(fields ...string) bool {
 
 // roles checks that the pools make a whole cluster.
 func (v validator) roles() {
-	if !v.poolsSound("role") {
+	if !v.rolesSound() {
 		return
 	}
 	s := v.spec
@@ -134,7 +130,7 @@ func (v validator) roles() {
 		v.add(v.lastOf(RoleWorker).field("role"), "there are workers, but no masters", "workers need a control plane to join",
 			"add a pool with role master, or set kubernetes.kubeadm to join a cluster that kubeadm made")
 	}
-	if v.poolsSound("count") && v.sound("provider", "machines") {
+	if v.sound("provider", "machines") {
 		v.localSize()
 		v.etcdMembers()
 		if hasMasters && v.counted(RoleMaster) && s.Count(RoleMaster) == 0 {
@@ -155,7 +151,9 @@ func (v validator) lastOf(role Role) (path keyPath) {
 // counted reports whether the spec says how many machines the role has.
 func (v validator) counted(role Role) bool {
 	for i, pool := range v.spec.Pools {
-		if pool.Role == role && !v.spec.makesMachines() && !v.typed(poolPath(i).field("count")) {
+		count := poolPath(i).field("count")
+		known := v.sound(count) && (v.typed(count) || v.spec.makesMachines())
+		if pool.Role == role && !known {
 			return false
 		}
 	}
@@ -208,6 +206,6 @@ func (v validator) localSize() {
 	}
 	if total > LocalMaxMachines {
 		v.add(poolPath(largest).field("count"), fmt.Sprintf("the pools ask for %d machines", total),
-			"provider local runs at most "+strconv.Itoa(LocalMaxMachines), "lower the counts")
+			fmt.Sprintf("provider local runs at most %d", LocalMaxMachines), "lower the counts")
 	}
 }

@@ -1,0 +1,62 @@
+package spec
+
+import (
+	"strings"
+	"testing"
+)
+
+func mustTemplate(t *testing.T, provider Provider, name string, options TemplateOptions) string {
+	t.Helper()
+	text, err := Template(provider, name, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func TestLocalTemplate(t *testing.T) {
+	text := mustTemplate(t, ProviderLocal, "demo", TemplateOptions{Arch: AMD64})
+	s := mustParse(t, text)
+	assertEqual(t, s.Pools, []Pool{
+		{Name: "masters", Role: RoleMaster, Count: 1, OS: Ubuntu, Arch: AMD64},
+		{Name: "workers", Role: RoleWorker, Count: 2, OS: Flatcar, Arch: AMD64},
+	})
+	assertEqual(t, s.Kubernetes.Version, "1.37")
+	assertEqual(t, s.RefuseUnbuilt(), nil)
+	assertEqual(t, strings.Contains(text, "arch") || strings.Contains(text, "mirror"), false)
+}
+
+func TestTemplateKeepsItsArguments(t *testing.T) {
+	const mirror = `/srv/é "a": #b\c`
+	for _, provider := range providers {
+		for _, name := range []string{"no", "123", "null", "1e3"} {
+			text := mustTemplate(t, provider, name, TemplateOptions{Mirror: mirror, Arch: ARM64})
+			s := mustParse(t, text)
+			assertEqual(t, []any{s.Provider, s.Name, s.Mirror, s.Arches()}, []any{provider, name, mirror, []Arch{ARM64}})
+			assertEqual(t, strings.Contains(text, `name: "`+name+`"`), true)
+		}
+	}
+}
+
+func TestTemplateRefusesBadArguments(t *testing.T) {
+	tests := []struct {
+		provider Provider
+		name     string
+		options  TemplateOptions
+		want     string
+	}{
+		{"locl", "a", TemplateOptions{}, `provider is "locl"`},
+		{ProviderLocal, "a", TemplateOptions{Arch: "mips"}, `arch is "mips"`},
+		{ProviderLocal, "a\nmirror: b", TemplateOptions{}, `name is "a\nmirror: b"`},
+		{ProviderLocal, "", TemplateOptions{}, `name is ""`},
+		{ProviderLocal, "a", TemplateOptions{Mirror: "https://a:b@example.com"}, "mirror holds credentials"},
+	}
+	for _, tt := range tests {
+		t.Run(tt.want, func(t *testing.T) {
+			_, err := Template(tt.provider, tt.name, tt.options)
+			assertEqual(t, len(problemsOf(t, err)), 1)
+			firstLine, _, _ := strings.Cut(err.Error(), "\n")
+			assertEqual(t, firstLine, tt.want)
+		})
+	}
+}

@@ -1,0 +1,58 @@
+package spec
+
+import (
+	"fmt"
+	"testing"
+)
+
+func TestRefuseUnbuilt(t *testing.T) {
+	tests := []struct {
+		name, text string
+		want       []string
+	}{
+		{"a section, once", minimal + "backups: {every: 1h, keep: 2h}\n", []string{"9:1 `up` does not support backups yet"}},
+		{"a key at its default, beside a built one", minimal + "api: {names: [a.example], public: false}\n",
+			[]string{"9:27 `up` does not support api.public yet"}},
+		{"a merged key", minimal + "  - {name: w, role: worker, <<: {max: 2}}\ntrust: [a.pem]\n",
+			[]string{"9:34 `up` does not support pools[1].max yet", "10:1 `up` does not support trust yet"}},
+		{"keys under the user's own", minimal + "registries: {a.example: {credentialsEnv: A}}\n",
+			[]string{"9:1 `up` does not support registries yet"}},
+		{"another provider, alone", onAWS(minimal+"trust: [a.pem]\n", ""), []string{"3:11 `up` does not support provider aws yet"}},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			var got []string
+			for _, p := range problemsOf(t, mustParse(t, tt.text).RefuseUnbuilt()) {
+				got = append(got, fmt.Sprintf("%d:%d %s", p.Line, p.Column, p.What))
+			}
+			assertEqual(t, got, tt.want)
+		})
+	}
+}
+
+func TestRefuseUnbuiltTakesEveryBuiltKey(t *testing.T) {
+	s := mustParse(t, withKubernetes(
+		"podCIDR: 10.1.0.0/16", "serviceCIDR: 10.2.0.0/16", "clusterDNS: 10.2.0.2", "clusterDomain: k.test", "network: none",
+		"flags: {apiserver: {v: 1}, controllerManager: {v: 1}, scheduler: {v: 1}, kubelet: {v: 1}, kubeProxy: {v: 1}}",
+		"kubelet: {a: {b: c}}", "kubeProxy: {a: b}", "containerd: {restrictOOMScoreAdj: false}",
+	)+`    cloudInit: x
+  - {name: w, role: worker, count: 1, os: fcos, arch: arm64, labels: {a.b/c: d}, taints: ["a:NoExecute"], butane: x}
+mirror: /srv/mirror
+local: {internet: false}
+api: {names: [a.test]}
+dns: {domain: a.test, servers: [192.0.2.1]}
+etcd: {version: 3.6, flags: {log-level: warn}}
+certificates:
+  key: rsa-2048
+  lifetime: 2h
+  renewBefore: 1h
+  subject: {organizationalUnit: a, streetAddress: b, locality: c, province: d, postalCode: e, country: GB}
+`)
+	if err := s.RefuseUnbuilt(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestRefuseUnbuiltWithoutAFile(t *testing.T) {
+	assertSays(t, (&Spec{Provider: ProviderNone}).RefuseUnbuilt(), "provider none")
+}
