@@ -28,6 +28,8 @@ type Report struct {
 	Steps []Step `json:"steps"`
 	// EtcdData is whether the machine's disk holds any.
 	EtcdData bool `json:"etcdData,omitempty"`
+	// EtcdVoter is whether it runs a voting member that has a quorum.
+	EtcdVoter bool `json:"etcdVoter,omitempty"`
 	// CertificatesExpire is when the first of its certificates does.
 	CertificatesExpire time.Time `json:"certificatesExpire,omitzero"`
 	// Workers are the reports that a master passes on.

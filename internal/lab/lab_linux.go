@@ -147,9 +147,6 @@ func (l *Lab) RemoveMachines(ctx context.Context) error {
 
 // CheckHost says what this host lacks for running machines, and changes nothing.
 func CheckHost(internet bool) error {
-	if os.Geteuid() != 0 {
-		return errors.New("local machines are containers that only root can manage: run this with sudo")
-	}
 	programs := []string{"runc"}
 	if internet {
 		programs = append(programs, "slirp4netns")

@@ -1,6 +1,10 @@
 package payload
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/ignitegen/ignitegen/internal/spec"
+)
 
 // The pool's keys that hold snippets.
 const (
@@ -9,13 +13,7 @@ const (
 )
 
 // SnippetError is one fault in a pool's snippet.
-type SnippetError struct {
-	// Key is "butane" or "cloudInit".
-	Key string
-	// Line counts from 1 within the snippet, and is 0 if unknown.
-	Line             int
-	What, Cause, Fix string
-}
+type SnippetError spec.SnippetFault
 
 func (e *SnippetError) Error() string {
 	place := e.Key + " snippet"
@@ -27,4 +25,29 @@ func (e *SnippetError) Error() string {
 
 func explain(what, cause, fix string) error {
 	return fmt.Errorf("%s\n  cause: %s\n  fix:   %s", what, cause, fix)
+}
+
+// Faults is Check as a spec.SnippetCheck.
+func Faults(s *spec.Spec, pool spec.Pool) []spec.SnippetFault {
+	return faultsIn(Check(s, pool), pool)
+}
+
+func faultsIn(err error, pool spec.Pool) []spec.SnippetFault {
+	switch err := err.(type) { //nolint:errorlint // it walks what Check has just joined
+	case nil:
+		return nil
+	case *SnippetError:
+		return []spec.SnippetFault{spec.SnippetFault(*err)}
+	case interface{ Unwrap() []error }:
+		var faults []spec.SnippetFault
+		for _, part := range err.Unwrap() {
+			faults = append(faults, faultsIn(part, pool)...)
+		}
+		return faults
+	}
+	key := butaneKey
+	if pool.Butane == "" {
+		key = cloudInitKey
+	}
+	return []spec.SnippetFault{{Key: key, What: "it cannot be read", Cause: err.Error(), Fix: "correct the snippet"}}
 }

@@ -178,6 +178,23 @@ func (b *Bundle) Trust(authority Authority) string {
 	return all.String()
 }
 
+// ServiceAccountPublicKeys returns the PEM keys that tokens may be signed with.
+func (b *Bundle) ServiceAccountPublicKeys() (string, error) {
+	var all []byte
+	for _, text := range b.ServiceAccount.Entries {
+		key, err := ParseKey([]byte(text))
+		if err != nil {
+			return "", fmt.Errorf("%w: its service account key: %w", errDamaged, err)
+		}
+		der, err := x509.MarshalPKIXPublicKey(key.Public())
+		if err != nil {
+			return "", err
+		}
+		all = append(all, encode("PUBLIC KEY", der)...)
+	}
+	return string(all), nil
+}
+
 func random(size int) []byte {
 	data := make([]byte, size)
 	_, _ = rand.Read(data)

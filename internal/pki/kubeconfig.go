@@ -3,6 +3,9 @@ package pki
 import (
 	"encoding/base64"
 	"fmt"
+	"time"
+
+	"github.com/ignitegen/ignitegen/internal/spec"
 )
 
 const kubeconfigTemplate = `apiVersion: v1
@@ -29,8 +32,19 @@ func KubeconfigOfFiles(cluster, server, caPath, pairPath string) []byte {
 	return fmt.Appendf(nil, kubeconfigTemplate, cluster, server, "", caPath, pairPath, pairPath)
 }
 
-// Kubeconfig returns a kubeconfig that stands alone.
-func Kubeconfig(cluster, server string, ca, certificate, key []byte) []byte {
+// AdminLifetime is how long an operator's kubeconfig lasts. It is short, since it cannot be revoked.
+func AdminLifetime(s *spec.Spec) time.Duration {
+	return min(24*time.Hour, s.Certificates.Lifetime.Duration)
+}
+
+// AdminKubeconfig returns an operator's kubeconfig, which stands alone.
+func (b *Bundle) AdminKubeconfig(s *spec.Spec, server string, now time.Time) ([]byte, error) {
+	profile := Profile{Authority: Kubernetes, Client: true, Name: "ignitegen:admin", Group: AdminGroup, Settings: s.Certificates}
+	profile.Settings.Lifetime.Duration = AdminLifetime(s)
+	certificate, key, err := b.Issue(profile, now)
+	if err != nil {
+		return nil, err
+	}
 	text := base64.StdEncoding.EncodeToString
-	return fmt.Appendf(nil, kubeconfigTemplate, cluster, server, "-data", text(ca), text(certificate), text(key))
+	return fmt.Appendf(nil, kubeconfigTemplate, s.Name, server, "-data", text([]byte(b.Trust(Kubernetes))), text(certificate), text(key)), nil
 }

@@ -100,11 +100,6 @@ func ProfileOf(purpose Purpose, s *spec.Spec, m provider.Machine) Profile {
 	return p
 }
 
-// AdminProfile is an operator's certificate for Kubernetes.
-func AdminProfile(s *spec.Spec) Profile {
-	return Profile{Authority: Kubernetes, Client: true, Name: "ignitegen:admin", Group: AdminGroup, Settings: s.Certificates}
-}
-
 // EtcdUserProfile is an outside client's certificate for etcd.
 func EtcdUserProfile(s *spec.Spec) Profile {
 	return Profile{Authority: Etcd, Client: true, Name: "client", Settings: s.Certificates}

@@ -16,13 +16,18 @@ import (
 )
 
 // APIServer is kube-apiserver, on those etcd members.
-func APIServer(in Input, etcd []netip.Addr) host.Plan {
+func APIServer(in Input, etcd []netip.Addr) (host.Plan, error) {
 	const (
 		authentication = "/etc/kubernetes/authentication.yaml"
 		encryption     = "/etc/kubernetes/encryption.yaml"
 		frontProxyCA   = "/etc/kubernetes/pki/front-proxy-ca.crt"
-		accountKeys    = "/etc/kubernetes/pki/sa.keys"
+		accountKeys    = "/etc/kubernetes/pki/sa.pub"
+		accountSigner  = "/etc/kubernetes/pki/sa.key"
 	)
+	verifiers, err := in.Bundle.ServiceAccountPublicKeys()
+	if err != nil {
+		return host.Plan{}, err
+	}
 	k := in.Spec.Kubernetes
 	var servers []string
 	for _, address := range etcd {
@@ -60,7 +65,7 @@ func APIServer(in Input, etcd []netip.Addr) host.Plan {
 		"secure-port":                        strconv.Itoa(api.APIServerPort),
 		"service-account-issuer":             "https://kubernetes.default.svc." + k.ClusterDomain,
 		"service-account-key-file":           accountKeys,
-		"service-account-signing-key-file":   accountKeys, // it signs with the first
+		"service-account-signing-key-file":   accountSigner,
 		"service-cluster-ip-range":           k.ServiceCIDR.String(),
 		"tls-cert-file":                      CertificatePath(pki.APIServer),
 		"tls-private-key-file":               CertificatePath(pki.APIServer),
@@ -70,10 +75,11 @@ func APIServer(in Input, etcd []netip.Addr) host.Plan {
 		public(authentication, render("authentication.yaml", struct{}{})),
 		public(frontProxyCA, in.Bundle.Trust(pki.FrontProxy)),
 		secret(encryption, render("encryption.yaml", in.Bundle.Encryption.ActiveFirst())),
-		secret(accountKeys, strings.Join(in.Bundle.ServiceAccount.ActiveFirst(), "")),
+		public(accountKeys, verifiers),
+		secret(accountSigner, in.Bundle.ServiceAccount.Current()),
 	}
 	plan.Unit.Health = APIHealth(loopback)
-	return plan
+	return plan, nil
 }
 
 // APIHealth is the URL that answers 200 once a master's API server is ready.
@@ -81,7 +87,11 @@ func APIHealth(master netip.Addr) string { return httpsURL(master, api.APIServer
 
 // ControllerManager is kube-controller-manager. Pod ranges come from enrolment, not from it.
 func ControllerManager(in Input) host.Plan {
-	const signer, signerKey, accountKey = "/etc/kubernetes/pki/signer.crt", "/etc/kubernetes/pki/ca.key", "/etc/kubernetes/pki/sa.key"
+	const (
+		signer     = "/etc/kubernetes/pki/signer.crt"
+		signerKey  = "/etc/kubernetes/pki/ca.key"
+		accountKey = "/etc/kubernetes/pki/controller-manager-sa.key"
+	)
 	plan := in.controller("kube-controller-manager", pki.ControllerManager, "10257", spec.Flags{
 		"cluster-name":              in.Spec.Name,
 		"cluster-signing-cert-file": signer,
@@ -138,4 +148,3 @@ func Kubectl(in Input) host.Plan {
 		},
 	}
 }
-

@@ -17,6 +17,10 @@ var reservedFlags = map[keyPath]struct {
 		regexp.MustCompile(`^(name|data-dir|wal-dir|initial-cluster.*|initial-advertise-peer-urls|discovery.*|force-new-cluster|config-file|listen-.*-urls)$`),
 		"nodeagent decides etcd's membership, data and listeners; another value could split the cluster or lose its data",
 	},
+	"kubernetes.flags.apiserver": {
+		regexp.MustCompile(`^secure-port$`),
+		"every machine looks for the API on port 6443",
+	},
 	"kubernetes.flags.kubelet": {
 		regexp.MustCompile(`^(hostname-override|node-ip)$`),
 		"each machine has a name and an address of its own, which its certificates carry",

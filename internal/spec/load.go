@@ -12,17 +12,17 @@ import (
 const Format = 1
 
 // Load reads the spec at path, as Parse does.
-func Load(path string) (*Spec, error) {
+func Load(path string, snippets ...SnippetCheck) (*Spec, error) {
 	data, err := readLimited(path, "run `ignitegen init` to write one, or name another file with -f")
 	if err != nil {
 		return nil, err
 	}
-	return Parse(path, data)
+	return Parse(path, data, snippets...)
 }
 
 // Parse returns a valid spec with its defaults filled in, or an *Invalid that
 // places its problems in filename.
-func Parse(filename string, data []byte) (*Spec, error) {
+func Parse(filename string, data []byte, snippets ...SnippetCheck) (*Spec, error) {
 	r := newReport(filename)
 	root := readTree(r, data)
 	if root == nil || !readableFormat(r, root, Format) {
@@ -32,6 +32,9 @@ func Parse(filename string, data []byte) (*Spec, error) {
 	decode(r, root, s)
 	s.fillDefaults()
 	validate(r, s)
+	for _, check := range snippets {
+		check.run(r, s)
+	}
 	if err := r.err(); err != nil {
 		return nil, err
 	}

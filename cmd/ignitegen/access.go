@@ -1,0 +1,116 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"github.com/ignitegen/ignitegen/internal/api"
+	"github.com/ignitegen/ignitegen/internal/command"
+)
+
+func accessCommands() []*cli.Command {
+	return []*cli.Command{{
+		Name:   "kubeconfig",
+		Usage:  "print an administrator's kubeconfig that lasts a day",
+		Action: printKubeconfig,
+	}, {
+		Name:      "ssh",
+		Usage:     "open a shell on a machine, or run a command there",
+		ArgsUsage: "MACHINE [-- COMMAND...]",
+		Action:    ssh,
+	}, {
+		Name:      "logs",
+		Usage:     "print the logs of a machine's agent and units",
+		ArgsUsage: "MACHINE",
+		Action:    logs,
+	}, {
+		Name:  "etcd",
+		Usage: "work with the cluster's etcd",
+		Subcommands: []*cli.Command{{
+			Name:   "credentials",
+			Usage:  "write a client certificate among the secrets, and print etcdctl's environment",
+			Flags:  []cli.Flag{jsonFlag()},
+			Action: etcdCredentials,
+		}},
+	}}
+}
+
+// machineArgs splits MACHINE [-f FILE] [-- COMMAND...]. The parser stops at the machine's name.
+func machineArgs(c *cli.Context) (name string, words []string, err error) {
+	if !c.Args().Present() {
+		return "", nil, command.Usagef("name a machine: `%s status` lists them", again(c))
+	}
+	name, words = c.Args().First(), c.Args().Tail()
+	if len(words) >= 2 && (words[0] == "-f" || words[0] == "--file") {
+		err, words = c.Set("file", words[1]), words[2:]
+	}
+	if len(words) > 0 && words[0] == "--" {
+		return name, words[1:], err
+	}
+	if len(words) > 0 && strings.HasPrefix(words[0], "-") {
+		return "", nil, command.Usagef("%q is not expected after the machine's name: put flags before it", words[0])
+	}
+	return name, words, err
+}
+
+func ssh(c *cli.Context) error {
+	name, words, err := machineArgs(c)
+	if err != nil {
+		return err
+	}
+	terminal := term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd()))
+	switch len(words) {
+	case 0:
+		words = []string{"bash", "--login"}
+	case 1: // a command line, as for ssh itself
+		words = []string{"bash", "-c", words[0]}
+	}
+	return runOn(c, name, terminal, words)
+}
+
+func logs(c *cli.Context) error {
+	name, rest, err := machineArgs(c)
+	if err != nil {
+		return err
+	}
+	if len(rest) > 0 {
+		return command.Usagef("%q is not expected here: logs takes one machine", rest[0])
+	}
+	words := []string{"journalctl", "--no-pager", "--no-hostname", "--output=short-iso-precise"}
+	for _, unit := range []string{"cloud-*", api.BootstrapUnit, "nodeagent", "etcd", "containerd", "kube*.service"} {
+		words = append(words, "--unit="+unit)
+	}
+	return runOn(c, name, false, words)
+}
+
+// runOn exits as the command does.
+func runOn(c *cli.Context, name string, terminal bool, words []string) error {
+	t, err := existing(c)
+	if err != nil {
+		return err
+	}
+	machine, err := t.Machine(c.Context, name)
+	if err != nil {
+		return err
+	}
+	if !machine.Running {
+		return fmt.Errorf("`%s up` powers %s on; %s", again(c), name, t.Infra.Diagnose(c.Context, machine))
+	}
+	cmd := t.Infra.Command(c.Context, machine, terminal, words...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	// Unlike a kill, this is passed on to the command on the machine.
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 5*time.Second
+	err = cmd.Run()
+	if exit, ran := errors.AsType[*exec.ExitError](err); ran {
+		return command.Exit(max(exit.ExitCode(), 1))
+	}
+	return err
+}

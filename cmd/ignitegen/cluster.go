@@ -1,0 +1,205 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"github.com/ignitegen/ignitegen/internal/cluster"
+	"github.com/ignitegen/ignitegen/internal/command"
+	"github.com/ignitegen/ignitegen/internal/infra/local"
+	"github.com/ignitegen/ignitegen/internal/spec"
+	"github.com/ignitegen/ignitegen/internal/workspace"
+)
+
+func clusterCommands() []*cli.Command {
+	yes := func() cli.Flag { return &cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Usage: "do not ask"} }
+	return []*cli.Command{{
+		Name:   "plan",
+		Usage:  "show what `up` would do",
+		Flags:  []cli.Flag{jsonFlag()},
+		Action: plan,
+	}, {
+		Name:   "up",
+		Usage:  "lock if need be, make the cluster, and return when it works",
+		Flags:  []cli.Flag{yes(), &cli.DurationFlag{Name: "timeout", Value: 10 * time.Minute, Usage: "how long to wait for the machines"}},
+		Action: up,
+	}, {
+		Name:   "status",
+		Usage:  "show machines, etcd and certificates; exit 1 unless healthy",
+		Flags:  []cli.Flag{jsonFlag()},
+		Action: status,
+	}, {
+		Name:   "down",
+		Usage:  "remove the cluster and its data",
+		Flags:  []cli.Flag{yes()},
+		Action: down,
+	}}
+}
+
+// target is a workspace and its cluster.
+type target struct {
+	*cluster.Cluster
+	workspace *workspace.Workspace
+}
+
+func newTarget(w *workspace.Workspace, lock *spec.Lock) (*target, error) {
+	if w.Spec.Provider != spec.ProviderLocal {
+		return nil, w.Spec.RefuseUnbuilt()
+	}
+	resources, err := local.New(w.Spec, w.Dir, lock.ID)
+	return &target{&cluster.Cluster{Spec: w.Spec, Lock: lock, Infra: resources, Progress: os.Stderr}, w}, err
+}
+
+// existing opens the cluster that the lock names, whatever the spec now asks for.
+func existing(c *cli.Context) (*target, error) {
+	w, err := workspace.Open(specPath(c))
+	if err != nil {
+		return nil, err
+	}
+	lock, err := w.Lock()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no %s, so this spec names no cluster yet: run `%s up`", w.LockPath(), again(c))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return newTarget(w, lock)
+}
+
+// wanted opens the cluster as the spec asks for it, and writes nothing.
+func wanted(c *cli.Context) (*target, *workspace.Resolution, error) {
+	w, err := workspace.Open(specPath(c))
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := w.Spec.RefuseUnbuilt(); err != nil {
+		return nil, nil, err
+	}
+	resolution, err := w.Resolve(c.Context, false)
+	if err != nil {
+		return nil, nil, err
+	}
+	t, err := newTarget(w, resolution.Lock)
+	return t, resolution, err
+}
+
+func (t *target) heading() string {
+	what := "etcd " + t.Lock.Programs[spec.ProgramEtcd].Version
+	if t.Spec.Kubernetes != nil {
+		what = "Kubernetes " + t.Lock.Programs[spec.ProgramKubernetes].Version
+	}
+	return fmt.Sprintf("Cluster %q on %s, %s", t.Spec.Name, t.Spec.Provider, what)
+}
+
+func plan(c *cli.Context) error {
+	t, _, err := wanted(c)
+	if err != nil {
+		return err
+	}
+	plan, err := t.Plan(c.Context)
+	if err != nil {
+		return err
+	}
+	if c.Bool("json") {
+		return printJSON(plan)
+	}
+	fmt.Printf("%s\n%s\n", t.heading(), plan)
+	return nil
+}
+
+func up(c *cli.Context) error {
+	t, resolution, err := wanted(c)
+	if err != nil {
+		return err
+	}
+	bundle := resolution.NewBundle
+	if bundle == nil {
+		if bundle, err = t.workspace.Bundle(t.Lock); err != nil {
+			return err
+		}
+	}
+	plan, err := t.Plan(c.Context)
+	if err != nil {
+		return err
+	}
+	tell("%s\n%s", t.heading(), plan)
+	// A plan destroys nothing, so without a terminal it goes ahead.
+	if !plan.Empty() && !c.Bool("yes") && interactive() && !confirm(c, "Go ahead?") {
+		return errors.New("nothing was changed")
+	}
+	began := time.Now()
+	if err := t.workspace.Save(resolution); err != nil {
+		return err
+	}
+	tellAboutKeys(t.workspace, resolution)
+	if err := t.Up(c.Context, cluster.UpOptions{
+		Bundle: bundle, Timeout: c.Duration("timeout"),
+		Agent: func(arch spec.Arch) ([]byte, error) { return workspace.PinnedAgent(t.Lock, arch) },
+	}); err != nil {
+		return err
+	}
+
+	next := "sudo " + again(c) + " etcd credentials"
+	if t.Spec.Kubernetes != nil {
+		if err := t.keepKubeconfig(c.Context, bundle); err != nil {
+			return err
+		}
+		next = "kubectl --kubeconfig " + shellescape.Quote(t.workspace.SecretPath(kubeconfigFile)) + " get nodes"
+		if t.Spec.Kubernetes.Network == spec.NetworkNone {
+			tell("kubernetes.network is none: Nodes turn Ready, and DNS starts, once you install a pod network.")
+		}
+	}
+	tell("Ready in %s. Next:\n  %s", time.Since(began).Round(100*time.Millisecond), next)
+	return nil
+}
+
+func down(c *cli.Context) error {
+	if !c.Bool("yes") && !interactive() {
+		return command.Usagef("down deletes the cluster and its data: add --yes")
+	}
+	t, err := existing(c)
+	if err != nil {
+		return err
+	}
+	if !c.Bool("yes") && !confirm(c, fmt.Sprintf("Delete cluster %q and its data?", t.Spec.Name)) {
+		return errors.New("nothing was changed")
+	}
+	if err := t.Down(c.Context); err != nil {
+		return err
+	}
+	for _, name := range []string{kubeconfigFile, etcdCAFile, etcdCertificateFile, etcdKeyFile} {
+		if err := os.RemoveAll(t.workspace.SecretPath(name)); err != nil {
+			return err
+		}
+	}
+	tell("Removed cluster %q. Its spec, lock and keys are kept, and `up` makes it anew.", t.Spec.Name)
+	return nil
+}
+
+func interactive() bool {
+	return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
+}
+
+func confirm(c *cli.Context, question string) bool {
+	fmt.Fprint(os.Stderr, question+" [y/N] ")
+	typed := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		typed <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-typed:
+		return answer == "y" || answer == "yes"
+	case <-c.Done():
+		return false
+	}
+}

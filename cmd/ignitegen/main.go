@@ -1,0 +1,72 @@
+// Command ignitegen turns one cluster.yaml into user_data, and into a running cluster.
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/urfave/cli/v2"
+
+	"github.com/ignitegen/ignitegen/internal/command"
+	"github.com/ignitegen/ignitegen/internal/infra/local"
+)
+
+func main() {
+	commands := slices.Concat(specCommands(), clusterCommands(), accessCommands())
+	addFileFlag(commands)
+	os.Exit(command.Run(&cli.App{
+		Name:  "ignitegen",
+		Usage: "turns one cluster.yaml into user_data, and into a running Kubernetes or etcd cluster",
+		Flags: []cli.Flag{fileFlag()},
+		Commands: append(commands, &cli.Command{
+			Name: local.DaemonCommand, Hidden: true, ArgsUsage: "ARGS", SkipFlagParsing: true,
+			Action: func(c *cli.Context) error { return local.RunDaemon(c.Context, c.Args().Slice()) },
+		}),
+	}, os.Args))
+}
+
+const defaultSpec = "cluster.yaml"
+
+func fileFlag() cli.Flag {
+	return &cli.StringFlag{Name: "file", Aliases: []string{"f"}, Value: defaultSpec, Usage: "the spec's `FILE`; the lock and secrets lie beside it"}
+}
+
+// addFileFlag lets -f stand after a subcommand as well as before it.
+func addFileFlag(commands []*cli.Command) {
+	for _, c := range commands {
+		c.Flags = append(c.Flags, fileFlag())
+		addFileFlag(c.Subcommands)
+	}
+}
+
+func specPath(c *cli.Context) string {
+	for _, level := range c.Lineage() {
+		if level.Command != nil && level.IsSet("file") {
+			return level.String("file")
+		}
+	}
+	return defaultSpec
+}
+
+// again is how to name this spec in a command that the user is told to type.
+func again(c *cli.Context) string {
+	if path := specPath(c); path != defaultSpec {
+		return "ignitegen -f " + shellescape.Quote(path)
+	}
+	return "ignitegen"
+}
+
+func jsonFlag() cli.Flag { return &cli.BoolFlag{Name: "json", Usage: "print JSON"} }
+
+func printJSON[T any](value T) error {
+	out := json.NewEncoder(os.Stdout)
+	out.SetIndent("", "  ")
+	out.SetEscapeHTML(false)
+	return out.Encode(value)
+}
+
+// tell is for progress and advice. Stdout is kept for results.
+func tell(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }

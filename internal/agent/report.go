@@ -1,0 +1,83 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/ignitegen/ignitegen/internal/api"
+	"github.com/ignitegen/ignitegen/internal/etcd"
+	"github.com/ignitegen/ignitegen/internal/roles"
+	"github.com/ignitegen/ignitegen/internal/spec"
+	"github.com/ignitegen/ignitegen/internal/store"
+	"github.com/ignitegen/ignitegen/internal/wait"
+)
+
+const (
+	// reportPath is in memory, so that a machine at rest writes nothing to disk.
+	reportPath = "/run/nodeagent/report.json"
+	// reportSpacing joins changes that come close together into one report.
+	reportSpacing = 150 * time.Millisecond
+)
+
+func (a *Agent) keepReporting(ctx context.Context) {
+	for {
+		a.send(ctx, a.report())
+		wait.Sleep(ctx, reportSpacing)
+		select {
+		case <-a.steps.changed:
+		case <-time.After(api.ReportEvery):
+		case <-ctx.Done():
+			last := a.report()
+			last.Ready, last.Steps = false, []api.Step{{Name: "nodeagent", Cause: "it was stopped"}}
+			farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+			defer cancel()
+			a.send(farewell, last)
+			return
+		}
+	}
+}
+
+func (a *Agent) report() api.Report {
+	report := a.steps.report()
+	report.Version, report.Machine, report.Time = api.ReportFormat, a.disk.snapshot().Machine.ID, time.Now()
+	report.EtcdData, report.CertificatesExpire = etcd.HasData(roles.EtcdDataDir), a.host.FirstExpiry()
+	report.EtcdVoter = slices.Contains(report.Steps, api.Step{Name: etcdStep, Done: true})
+	return report
+}
+
+// send is best effort: the next report follows soon, and silence is a report too.
+func (a *Agent) send(ctx context.Context, report api.Report) {
+	if err := writeJSON(reportPath, report); err != nil {
+		a.log.Warn("cannot write the report", "cause", err)
+	}
+	switch role := a.disk.snapshot().Machine.Role; {
+	case role.ControlPlane():
+		if service := a.service.Load(); service != nil {
+			report.Workers = service.Workers()
+		}
+		_ = store.PutJSON(ctx, a.store, api.ReportsPrefix+report.Machine, report)
+	case role == spec.RoleWorker:
+		if client, err := a.stream.client(); err == nil {
+			_ = client.Report(ctx, report)
+		}
+	}
+}
+
+// LastReport returns what the agent on this machine has last said.
+func LastReport() (report api.Report, err error) {
+	data, err := os.ReadFile(reportPath)
+	if err != nil {
+		return report, fmt.Errorf("the agent has made no report in this boot (%w): see `journalctl -u nodeagent`", err)
+	}
+	if err := json.Unmarshal(data, &report); err != nil {
+		return report, fmt.Errorf("read %s: %w", reportPath, err)
+	}
+	if age := time.Since(report.Time); age > api.ReportStale {
+		return report, fmt.Errorf("the agent has been silent for %s: see `systemctl status nodeagent`", age.Round(time.Second))
+	}
+	return report, nil
+}

@@ -1,0 +1,132 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ignitegen/ignitegen/internal/api"
+	"github.com/ignitegen/ignitegen/internal/pki"
+	"github.com/ignitegen/ignitegen/internal/provider"
+	"github.com/ignitegen/ignitegen/internal/spec"
+	"github.com/ignitegen/ignitegen/internal/store"
+	"github.com/ignitegen/ignitegen/internal/wait"
+)
+
+// stream is a Node's link to one control service.
+type stream struct {
+	mu      sync.Mutex
+	current *api.Client
+	// lost is why there is none.
+	lost error
+}
+
+func (s *stream) client() (*api.Client, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current == nil && s.lost == nil {
+		return nil, errors.New("no control service has been asked yet")
+	}
+	return s.current, s.lost
+}
+
+func (s *stream) set(client *api.Client, lost error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.current, s.lost = client, lost
+}
+
+// enrolled starts following the control service, and returns nil once the machine
+// has had a view from it, in this boot or an earlier one.
+func (a *Agent) enrolled(lifetime context.Context) error {
+	a.startFollowing.Do(func() { go a.keepFollowing(lifetime) })
+	known := a.disk.snapshot()
+	if _, enrolled := known.self(); enrolled && known.revision != nil {
+		return nil
+	}
+	if _, err := a.stream.client(); err != nil {
+		return err
+	}
+	return errors.New("the control service has sent no view yet")
+}
+
+func (a *Agent) keepFollowing(ctx context.Context) {
+	for ctx.Err() == nil {
+		var client *api.Client
+		err := wait.For(ctx, "a control service", 2*time.Minute, func(ctx context.Context) (err error) {
+			client, err = a.enrol(ctx)
+			a.stream.set(client, err)
+			return err
+		})
+		if err == nil {
+			nudge(a.steps.changed) // this master has had no report yet
+			err = client.Follow(ctx, a.takeView)
+			a.stream.set(nil, err)
+			client.Close()
+		}
+		if wait.Sleep(ctx, retryAfter) {
+			a.log.Warn("looking for a control service again", "cause", err)
+		}
+	}
+}
+
+// enrol returns a client of the first master that takes this machine.
+func (a *Agent) enrol(ctx context.Context) (*api.Client, error) {
+	known := a.disk.snapshot()
+	key, err := a.disk.machineKey()
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := pki.MachineCertificate(known.Machine.Name, key)
+	if err != nil {
+		return nil, err
+	}
+	var failures []error
+	try := func(masters []netip.Addr) *api.Client {
+		for _, i := range rand.Perm(len(masters)) {
+			client := api.NewClient(netip.AddrPortFrom(masters[i], api.ControlPort), a.boot.Root, certificate)
+			err := client.Enrol(ctx, provider.Proof{ID: known.Machine.ID})
+			if err == nil {
+				return client
+			}
+			client.Close()
+			failures = append(failures, err)
+		}
+		return nil
+	}
+
+	masters := known.masters()
+	if known.Machine.Role == spec.RoleMaster {
+		masters = []netip.Addr{known.Machine.Address}
+	}
+	if client := try(masters); client != nil {
+		return client, nil
+	}
+	hints, _, err := store.GetJSON[api.Hints](ctx, a.store, api.HintsKey)
+	if client := try(slices.DeleteFunc(hints.Masters, func(m netip.Addr) bool { return slices.Contains(masters, m) })); client != nil {
+		return client, nil
+	}
+	slices.SortFunc(failures, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
+	return nil, cmp.Or(errors.Join(failures...), err, errors.New("the hints name no master: run `ignitegen up`"))
+}
+
+func (a *Agent) takeView(view api.View) error {
+	hadOne := a.disk.snapshot().revision != nil
+	newer, err := a.disk.accept(view.Revision)
+	if err != nil {
+		return err
+	}
+	if err := a.disk.update(func(s *state) { s.Peers, s.KubernetesCA = view.Peers, view.KubernetesCA }); err != nil {
+		return err
+	}
+	if err := a.syncNetwork(); err != nil || newer && hadOne {
+		a.Wake() // the pass reports what is wrong
+	}
+	return nil
+}

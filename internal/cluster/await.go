@@ -1,0 +1,81 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ignitegen/ignitegen/internal/wait"
+)
+
+const (
+	lookEvery = 100 * time.Millisecond
+	// A cluster that takes longer than this says what it waits for, and again at that pace.
+	explainEvery = 30 * time.Second
+)
+
+// awaitHealth returns when every machine is ready, or as soon as one cannot become so.
+func (c *Cluster) awaitHealth(ctx context.Context, began time.Time, timeout time.Duration) error {
+	deadline, explained := time.Now().Add(timeout), time.Now()
+	said := map[string]bool{}
+	ok := func(what string) {
+		if !said[what] {
+			said[what] = true
+			c.say("  ok  %-32s %5.1fs", what, time.Since(began).Seconds())
+		}
+	}
+	for {
+		status, err := c.reported(ctx)
+		if err != nil {
+			return err
+		}
+		if etcd := status.Etcd; len(etcd.Voters) > 0 && len(etcd.Voters) == etcd.Wanted {
+			ok(fmt.Sprintf("etcd, %d/%d voting", len(etcd.Voters), etcd.Wanted))
+		}
+		for _, m := range status.Machines {
+			if m.Ready {
+				ok(m.Name)
+			}
+		}
+		switch {
+		case status.Healthy:
+			return nil
+		case status.Revision == 0:
+			return errors.New("the cluster was removed while it came up")
+		case slices.ContainsFunc(status.Machines, func(m MachineStatus) bool { return m.broken }):
+			return c.failure(ctx, status, "cannot come up")
+		case time.Now().After(deadline):
+			return c.failure(ctx, status, "is not up after "+timeout.String())
+		case time.Since(explained) > explainEvery:
+			c.diagnose(ctx, status)
+			c.say("  ..  still waiting\n%s", indent(status.Problems(), "      "))
+			explained = time.Now()
+		}
+		if !wait.Sleep(ctx, lookEvery) {
+			return errors.New("interrupted; the machines go on, and `ignitegen up` takes up the wait again")
+		}
+	}
+}
+
+func (c *Cluster) failure(ctx context.Context, status *Status, verdict string) error {
+	c.diagnose(ctx, status)
+	return fmt.Errorf("cluster %q %s\n%s\nThe machines are left as they are: `ignitegen logs MACHINE` shows more, and `ignitegen down --yes` removes them",
+		status.Name, verdict, indent(status.Problems(), "  "))
+}
+
+// Problems says what is wrong with the cluster and with each machine, in lines.
+func (s *Status) Problems() string {
+	var parts []string
+	if s.Problem != "" {
+		parts = append(parts, s.Problem)
+	}
+	for _, m := range s.Machines {
+		if !m.Ready {
+			parts = append(parts, m.Name+":\n"+indent(m.Problem, "  "))
+		}
+	}
+	return strings.Join(parts, "\n")
+}

@@ -1,0 +1,99 @@
+// Package cluster is plan, up, status and down, written once for all providers.
+//
+// It keeps no state of its own: what exists is asked of the provider and the
+// store each time, so every command can be killed and run again.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/ignitegen/ignitegen/internal/api"
+	"github.com/ignitegen/ignitegen/internal/infra"
+	"github.com/ignitegen/ignitegen/internal/pki"
+	"github.com/ignitegen/ignitegen/internal/spec"
+	"github.com/ignitegen/ignitegen/internal/store"
+)
+
+// Cluster is what the operator wants, and where it is made.
+type Cluster struct {
+	Spec  *spec.Spec
+	Lock  *spec.Lock
+	Infra infra.Infra
+	// Progress gets a line for each step.
+	Progress io.Writer
+}
+
+func (c *Cluster) say(format string, args ...any) {
+	_, _ = fmt.Fprintf(c.Progress, format+"\n", args...)
+}
+
+// deployed returns the revision in the store, or nil if there is none.
+func (c *Cluster) deployed(ctx context.Context) (*spec.Revision, store.ETag, error) {
+	signed, seen, err := store.GetJSON[pki.SignedRevision](ctx, c.Infra.Store(), api.RevisionKey)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, store.Absent, nil
+	}
+	if err != nil {
+		return nil, store.Absent, err
+	}
+	revision, err := signed.Open(c.Lock.Root)
+	return revision, seen, err
+}
+
+// founding returns the founding record, or the zero one if there is none.
+func (c *Cluster) founding(ctx context.Context) (api.Founding, error) {
+	record, err := api.ReadFounding(ctx, c.Infra.Store())
+	if errors.Is(err, store.ErrNotFound) {
+		return record, nil
+	}
+	return record, err
+}
+
+// Machine returns the machine of that name.
+func (c *Cluster) Machine(ctx context.Context, name string) (infra.Machine, error) {
+	machines, err := c.Infra.Machines(ctx)
+	if err != nil {
+		return infra.Machine{}, err
+	}
+	if len(machines) == 0 {
+		return infra.Machine{}, fmt.Errorf("cluster %q has no machines: run `ignitegen up`", c.Spec.Name)
+	}
+	if i := slices.IndexFunc(machines, func(m infra.Machine) bool { return m.Name == name }); i >= 0 {
+		return machines[i], nil
+	}
+	var names []string
+	for _, m := range machines {
+		names = append(names, m.Name)
+	}
+	return infra.Machine{}, fmt.Errorf("there is no machine %q; there are %s", name, strings.Join(names, ", "))
+}
+
+// slot is a machine that the spec asks for.
+type slot struct {
+	name string
+	pool spec.Pool
+	// machine is nil until it exists.
+	machine *infra.Machine
+}
+
+func slotsOf(s *spec.Spec, machines []infra.Machine) []slot {
+	byName := map[string]*infra.Machine{}
+	for i := range machines {
+		byName[machines[i].Name] = &machines[i]
+	}
+	var slots []slot
+	for _, pool := range s.Pools {
+		for i := range pool.Count {
+			name := s.MachineName(pool, i)
+			slots = append(slots, slot{name: name, pool: pool, machine: byName[name]})
+		}
+	}
+	return slots
+}
+
+func indent(text, by string) string { return by + strings.ReplaceAll(text, "\n", "\n"+by) }

@@ -1,0 +1,79 @@
+package cluster
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ignitegen/ignitegen/internal/spec"
+)
+
+// growth reports whether the spec asks for more workers than a running cluster
+// has. Any other change would restart or remove something, and is refused.
+func growth(old *spec.Revision, s *spec.Spec, lock *spec.Lock) (grows bool, err error) {
+	refused := differing("cluster.lock: ", old.Lock, *lock)
+	refused = append(refused, differing("", settings(old.Spec), settings(*s))...)
+	// The first workers would close the masters to pods.
+	mayGrow := old.Spec.Count(spec.RoleWorker) > 0
+	for _, pool := range s.Pools {
+		before, existed := old.Spec.Pool(pool.Name)
+		if !existed {
+			before, before.Count = pool, -1
+		}
+		if mayGrow && pool.Role == spec.RoleWorker && pool.Count > before.Count {
+			grows, before.Count = true, pool.Count
+		}
+		refused = append(refused, differing(fmt.Sprintf("pool %q: ", pool.Name), before, pool)...)
+	}
+	for _, pool := range old.Spec.Pools {
+		if _, kept := s.Pool(pool.Name); !kept {
+			refused = append(refused, fmt.Sprintf("pool %q: removed", pool.Name))
+		}
+	}
+	if len(refused) > 0 {
+		return false, fmt.Errorf("cluster %q is running, and these have changed:\n%s\n"+
+			"  cause: this release can add workers to a cluster that has some, and change nothing else in place\n"+
+			"  fix:   undo the change, or run `ignitegen down --yes`, which deletes the cluster's data, then `ignitegen up`",
+			old.Spec.Name, indent(strings.Join(refused, "\n"), "    "))
+	}
+	return grows, nil
+}
+
+// settings leaves out the pools, and the versions, for which the lock speaks.
+func settings(s spec.Spec) spec.Spec {
+	s.Pools, s.Etcd.Version = nil, ""
+	if s.Kubernetes != nil {
+		k := *s.Kubernetes
+		k.Version, s.Kubernetes = "", &k
+	}
+	return s
+}
+
+// differing returns the keys under which two values differ, as they are written.
+func differing[T any](prefix string, a, b T) []string {
+	// Both have been JSON before, or are about to be.
+	before, _ := json.Marshal(a)
+	after, _ := json.Marshal(b)
+	return differingJSON(prefix, "", before, after)
+}
+
+func differingJSON(prefix, path string, a, b json.RawMessage) []string {
+	if bytes.Equal(a, b) {
+		return nil
+	}
+	before, after := map[string]json.RawMessage{}, map[string]json.RawMessage{}
+	const deepEnough = 2
+	if strings.Count(path, ".") == deepEnough || a != nil && json.Unmarshal(a, &before) != nil || b != nil && json.Unmarshal(b, &after) != nil {
+		return []string{prefix + strings.TrimPrefix(path, ".")}
+	}
+	both := maps.Clone(before)
+	maps.Copy(both, after)
+	var keys []string
+	for _, key := range slices.Sorted(maps.Keys(both)) {
+		keys = append(keys, differingJSON(prefix, path+"."+key, before[key], after[key])...)
+	}
+	return keys
+}
