@@ -8,11 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
-	"go.etcd.io/etcd/api/v3/etcdserverpb"
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/ignitegen/ignitegen/internal/api"
@@ -97,73 +93,6 @@ func (m *Member) found(ctx context.Context, record api.Founding) (err error) {
 	}
 	record.State = api.Founded
 	return record.Write(ctx, m.Store)
-}
-
-func (m *Member) learn(ctx context.Context, record api.Founding) error {
-	if !HasData(m.DataDir) {
-		if record.Machine == m.Self.ID {
-			return ErrDataLost
-		}
-		members, err := m.addLearners(ctx, record)
-		if err != nil {
-			return err
-		}
-		var initial []string
-		for _, member := range members {
-			name := fmt.Sprintf("member-%x", member.ID) // etcd compares only the URLs
-			if addressOf(member) == m.Self.Address {
-				if member.Name != "" || !member.IsLearner {
-					return ErrDataLost
-				}
-				name = m.Self.Name
-			}
-			initial = append(initial, name+"="+member.PeerURLs[0])
-		}
-		if err := m.grantFirstStart(record, "existing", strings.Join(initial, ",")); err != nil {
-			return err
-		}
-	}
-	id, err := m.startAndIdentify(ctx)
-	if err == nil && id != record.EtcdCluster {
-		return fmt.Errorf("%s holds the data of another etcd cluster (%x, not %x): move it away", m.DataDir, id, record.EtcdCluster)
-	}
-	return err
-}
-
-// addLearners adds every planned member, not only this one: etcd refuses a
-// first start if the list has grown since, and that way it does not.
-func (m *Member) addLearners(ctx context.Context, record api.Founding) (members []*etcdserverpb.Member, err error) {
-	planned, err := m.Planned(ctx)
-	if err != nil {
-		return nil, err
-	}
-	others := slices.DeleteFunc(slices.Clone(planned), func(a netip.Addr) bool { return a == m.Self.Address })
-	if len(others) == 0 {
-		return nil, errors.New("the provider lists no other etcd machine to join")
-	}
-	err = m.with(ctx, others, func(ctx context.Context, client *clientv3.Client) error {
-		list, err := client.MemberList(ctx)
-		if err != nil {
-			return err
-		}
-		if list.Header.ClusterId != record.EtcdCluster {
-			return fmt.Errorf("the etcd at %v is not the one in the founding record", others)
-		}
-		for _, address := range append(others, m.Self.Address) {
-			if slices.ContainsFunc(list.Members, func(member *etcdserverpb.Member) bool { return addressOf(member) == address }) {
-				continue
-			}
-			_, err := client.MemberAddAsLearner(ctx, []string{memberURL(address, api.EtcdPeerPort)})
-			if err != nil && !errors.Is(err, rpctypes.ErrPeerURLExist) && !errors.Is(err, rpctypes.ErrMemberExist) {
-				return fmt.Errorf("add %s as a learner: %w", address, err)
-			}
-		}
-		if list, err = client.MemberList(ctx); err == nil {
-			members = list.Members
-		}
-		return err
-	})
-	return members, err
 }
 
 func (m *Member) grantFirstStart(record api.Founding, state, members string) error {

@@ -16,7 +16,7 @@ import (
 // CacheDir keeps the root filesystem that all labs share. It outlives them.
 const CacheDir = "/var/cache/ignitegen"
 
-const packages = "systemd,systemd-sysv,dbus,cloud-init,ignition,curl,ca-certificates,iproute2,iptables,nftables,conntrack,kmod"
+const packages = "systemd,systemd-sysv,systemd-resolved,dbus,cloud-init,ignition,curl,ca-certificates,iproute2,iptables,nftables,conntrack,kmod"
 
 //go:embed rootfs/customize.sh
 var customize string

@@ -42,7 +42,7 @@ func Etcd(in Input) host.Plan {
 		"peer-trusted-ca-file":        peerCA,
 		"peer-cert-file":              CertificatePath(pki.EtcdMember),
 		"peer-key-file":               CertificatePath(pki.EtcdMember),
-		// All of a new cluster's members join side by side.
+		// Learners are promoted in pairs, and all of a new cluster's may be waiting.
 		"max-learners": "8",
 	}
 	if in.Spec.Kubernetes == nil {

@@ -11,6 +11,9 @@ for unit in getty.target console-getty.service systemd-binfmt.service proc-sys-f
 	ln -sf /dev/null "etc/systemd/system/$unit"
 done
 
+# Off unless user_data turns it on, since it would replace resolv.conf.
+rm -f etc/systemd/system/*.wants/systemd-resolved.service etc/systemd/system/dbus-org.freedesktop.resolve1.service
+
 # With no machine id, the first boot applies presets, which is how Ignition enables units.
 rm -f etc/machine-id var/lib/dbus/machine-id etc/hostname etc/resolv.conf
 printf 'enable cloud-*.service\ndisable *\n' >lib/systemd/system-preset/50-lab.preset
@@ -21,7 +24,7 @@ printf '[Journal]\nReadKMsg=no\n' >etc/systemd/journald.conf.d/lab.conf
 cat >etc/cloud/cloud.cfg.d/99-lab.cfg <<'END'
 datasource_list: [NoCloud]
 network: {config: disabled}
-locale: false
+locale: "false"
 resize_rootfs: false
 growpart: {mode: "off"}
 grub_dpkg: {enabled: false}
