@@ -1,9 +1,52 @@
 export CGO_ENABLED = 0
-GO_BUILD = go build -trimpath -ldflags '-s -w'
+export AWS_EC2_METADATA_DISABLED = true
 
-.PHONY: build
+GO_BUILD = go build -trimpath -ldflags '-s -w'
+GO_TEST = go test -trimpath
+GOLANGCI_LINT ?= go run -trimpath github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+AGENT_LIMIT = 40000000
+
+# Only the test binary runs as root. TESTFLAGS='-run Reboot' picks tests.
+AS_ROOT = $(if $(filter 0,$(shell id -u)),,-exec 'sudo --preserve-env=AWS_EC2_METADATA_DISABLED')
+LAB_TEST = $(GO_TEST) -tags e2e -count 1 -timeout 40m -v $(AS_ROOT) ./e2e -mirror "$$(go run -trimpath ./tools/mirror -path)"
+
+.PHONY: build test e2e bench lint size mirror lab demo demo-down
+
 build:
-	$(GO_BUILD) -o bin/ignitegen ./cmd/ignitegen
+	$(GO_BUILD) -o bin/ ./cmd/ignitegen
 	GOOS=linux GOARCH=amd64 $(GO_BUILD) -o bin/nodeagent-linux-amd64 ./cmd/nodeagent
 	GOOS=linux GOARCH=arm64 $(GO_BUILD) -o bin/nodeagent-linux-arm64 ./cmd/nodeagent
 	cp bin/nodeagent-linux-$$(go env GOHOSTARCH) bin/nodeagent
+
+test:
+	$(GO_TEST) $(TESTFLAGS) ./...
+
+e2e: lab
+	$(LAB_TEST) -parallel 3 $(TESTFLAGS)
+
+bench: lab
+	$(LAB_TEST) -run '^$$' -bench . -benchtime 1x $(if $(JSON),-json-file '$(abspath $(JSON))') $(TESTFLAGS)
+
+lint:
+	go vet -trimpath -tags e2e ./...
+	GOOS=darwin go vet -trimpath ./cmd/ignitegen
+	GOFLAGS="$$(go env GOFLAGS) -trimpath" $(GOLANGCI_LINT) run
+
+size: build
+	@for agent in bin/nodeagent-linux-*; do \
+		bytes=$$(wc -c <$$agent); echo "$$agent: $$bytes bytes"; \
+		[ $$bytes -le $(AGENT_LIMIT) ] || { echo "that is over the limit of $(AGENT_LIMIT)"; exit 1; }; \
+	done
+
+mirror:
+	@scripts/packages.sh install mirror
+	@go run -trimpath ./tools/mirror
+
+lab: build mirror
+	@scripts/packages.sh install lab
+
+demo:
+	@scripts/demo.sh up
+
+demo-down:
+	@scripts/demo.sh down
