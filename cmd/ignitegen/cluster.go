@@ -51,11 +51,14 @@ type target struct {
 	workspace *workspace.Workspace
 }
 
+// newLocal is replaced in tests, so that none can make a lab.
+var newLocal = local.New
+
 func newTarget(w *workspace.Workspace, lock *spec.Lock) (*target, error) {
 	if w.Spec.Provider != spec.ProviderLocal {
 		return nil, w.Spec.RefuseUnbuilt()
 	}
-	resources, err := local.New(w.Spec, w.Dir, lock.ID)
+	resources, err := newLocal(w.Spec, w.Dir, lock.ID)
 	return &target{&cluster.Cluster{Spec: w.Spec, Lock: lock, Infra: resources, Progress: os.Stderr}, w}, err
 }
 
@@ -75,8 +78,8 @@ func existing(c *cli.Context) (*target, error) {
 	return newTarget(w, lock)
 }
 
-// wanted opens the cluster as the spec asks for it, and writes nothing.
-func wanted(c *cli.Context) (*target, *workspace.Resolution, error) {
+// wanted works out the lock that the spec asks for, and writes nothing.
+func wanted(c *cli.Context) (*workspace.Workspace, *workspace.Resolution, error) {
 	w, err := workspace.Open(specPath(c))
 	if err != nil {
 		return nil, nil, err
@@ -85,11 +88,7 @@ func wanted(c *cli.Context) (*target, *workspace.Resolution, error) {
 		return nil, nil, err
 	}
 	resolution, err := w.Resolve(c.Context, false)
-	if err != nil {
-		return nil, nil, err
-	}
-	t, err := newTarget(w, resolution.Lock)
-	return t, resolution, err
+	return w, resolution, err
 }
 
 func (t *target) heading() string {
@@ -101,7 +100,11 @@ func (t *target) heading() string {
 }
 
 func plan(c *cli.Context) error {
-	t, _, err := wanted(c)
+	w, resolution, err := wanted(c)
+	if err != nil {
+		return err
+	}
+	t, err := newTarget(w, resolution.Lock)
 	if err != nil {
 		return err
 	}
@@ -117,15 +120,20 @@ func plan(c *cli.Context) error {
 }
 
 func up(c *cli.Context) error {
-	t, resolution, err := wanted(c)
+	w, resolution, err := wanted(c)
 	if err != nil {
 		return err
 	}
+	// Missing keys are told before a missing sudo, which would not bring them.
 	bundle := resolution.NewBundle
 	if bundle == nil {
-		if bundle, err = t.workspace.Bundle(t.Lock); err != nil {
+		if bundle, err = w.Bundle(resolution.Lock); err != nil {
 			return err
 		}
+	}
+	t, err := newTarget(w, resolution.Lock)
+	if err != nil {
+		return err
 	}
 	plan, err := t.Plan(c.Context)
 	if err != nil {
