@@ -20,13 +20,15 @@ func growth(old *spec.Revision, s *spec.Spec, lock *spec.Lock) (grows bool, err 
 	mayGrow := old.Spec.Count(spec.RoleWorker) > 0
 	for _, pool := range s.Pools {
 		before, existed := old.Spec.Pool(pool.Name)
-		if !existed {
-			before, before.Count = pool, -1
-		}
-		if mayGrow && pool.Role == spec.RoleWorker && pool.Count > before.Count {
+		switch {
+		case mayGrow && pool.Role == spec.RoleWorker && (!existed || pool.Count > before.Count):
 			grows, before.Count = true, pool.Count
+		case !existed:
+			refused = append(refused, fmt.Sprintf("pool %q: added", pool.Name))
 		}
-		refused = append(refused, differing(fmt.Sprintf("pool %q: ", pool.Name), before, pool)...)
+		if existed {
+			refused = append(refused, differing(fmt.Sprintf("pool %q: ", pool.Name), before, pool)...)
+		}
 	}
 	for _, pool := range old.Spec.Pools {
 		if _, kept := s.Pool(pool.Name); !kept {
