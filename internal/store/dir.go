@@ -19,9 +19,8 @@ import (
 type Dir string
 
 func (d Dir) path(key string) (string, error) {
-	// Names that begin with a dot are writes in progress.
-	if !fs.ValidPath(key) || strings.Contains("/"+key, "/.") {
-		return "", fmt.Errorf("%q is not a key: use names that begin with no dot, joined by slashes", key)
+	if err := checkKey(key); err != nil {
+		return "", err
 	}
 	return filepath.Join(string(d), key), nil
 }
@@ -33,7 +32,8 @@ func (d Dir) Get(_ context.Context, key string) ([]byte, ETag, error) {
 		return nil, Absent, err
 	}
 	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	// As in a bucket, a folder is no object, and nothing lies below an object.
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EISDIR) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, Absent, fmt.Errorf("%s is %w", key, ErrNotFound)
 	}
 	if err != nil {

@@ -26,8 +26,16 @@ func NewRemote(base string) *Remote {
 	return &Remote{url: base, client: &http.Client{Transport: &http.Transport{}, Timeout: 10 * time.Second}}
 }
 
-func (r *Remote) do(ctx context.Context, method, key string, body []byte, header http.Header) ([]byte, ETag, error) {
-	request, err := http.NewRequestWithContext(ctx, method, r.url+"/"+key, bytes.NewReader(body))
+func (r *Remote) object(ctx context.Context, method, key string, body []byte, header http.Header) ([]byte, ETag, error) {
+	if err := checkKey(key); err != nil {
+		return nil, Absent, err
+	}
+	return r.do(ctx, method, key, (&url.URL{Path: key}).EscapedPath(), body, header)
+}
+
+// do asks for a target below the store's URL. Its errors call that key.
+func (r *Remote) do(ctx context.Context, method, key, target string, body []byte, header http.Header) ([]byte, ETag, error) {
+	request, err := http.NewRequestWithContext(ctx, method, r.url+"/"+target, bytes.NewReader(body))
 	if err != nil {
 		return nil, Absent, err
 	}
@@ -53,12 +61,12 @@ func (r *Remote) do(ctx context.Context, method, key string, body []byte, header
 
 // Get implements Store.
 func (r *Remote) Get(ctx context.Context, key string) ([]byte, ETag, error) {
-	return r.do(ctx, http.MethodGet, key, nil, http.Header{})
+	return r.object(ctx, http.MethodGet, key, nil, http.Header{})
 }
 
 // Put implements Store.
 func (r *Remote) Put(ctx context.Context, key string, data []byte) error {
-	_, _, err := r.do(ctx, http.MethodPut, key, data, http.Header{})
+	_, _, err := r.object(ctx, http.MethodPut, key, data, http.Header{})
 	return err
 }
 
@@ -68,14 +76,14 @@ func (r *Remote) PutIf(ctx context.Context, key string, data []byte, seen ETag) 
 	if seen == Absent {
 		condition = http.Header{"If-None-Match": {"*"}}
 	}
-	_, _, err := r.do(ctx, http.MethodPut, key, data, condition)
+	_, _, err := r.object(ctx, http.MethodPut, key, data, condition)
 	return err
 }
 
 // List implements Store.
 func (r *Remote) List(ctx context.Context, prefix string) ([]string, error) {
-	data, _, err := r.do(ctx, http.MethodGet, "?prefix="+url.QueryEscape(prefix), nil, http.Header{})
-	return strings.Fields(string(data)), err
+	data, _, err := r.do(ctx, http.MethodGet, prefix+"*", "?prefix="+url.QueryEscape(prefix), nil, http.Header{})
+	return strings.FieldsFunc(string(data), func(c rune) bool { return c == '\n' }), err
 }
 
 // Serve offers s over HTTP. allowed decides each request; a listing has the empty key.

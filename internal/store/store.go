@@ -9,6 +9,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"strings"
+	"unicode"
 )
 
 // Errors that every Store returns, wrapped, for the same causes.
@@ -31,6 +34,14 @@ type Store interface {
 	PutIf(ctx context.Context, key string, data []byte, seen ETag) error
 	// List returns the keys that begin with prefix, sorted.
 	List(ctx context.Context, prefix string) ([]string, error)
+}
+
+func checkKey(key string) error {
+	// In a Dir, names that begin with a dot are writes in progress.
+	if !fs.ValidPath(key) || strings.Contains("/"+key, "/.") || strings.ContainsFunc(key, unicode.IsControl) {
+		return fmt.Errorf("%q is not a key: use printable names that begin with no dot, joined by slashes", key)
+	}
+	return nil
 }
 
 // GetJSON reads and decodes an object.
