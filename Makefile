@@ -1,3 +1,4 @@
+MAKEFLAGS += --no-print-directory
 export CGO_ENABLED = 0
 export AWS_EC2_METADATA_DISABLED = true
 

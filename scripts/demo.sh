@@ -55,8 +55,8 @@ up() {
 	announce
 	# shellcheck disable=SC2086 # a list of words
 	scripts/packages.sh install $needs
-	make --silent --no-print-directory build
-	[ "$needs" = lab ] || mirror=$(make --silent --no-print-directory mirror)
+	make --silent build
+	[ "$needs" = lab ] || mirror=$(make --silent mirror)
 
 	mkdir -p demo
 	[ -e $spec ] || bin/ignitegen -f $spec init --name demo --mirror "$mirror" 2>/dev/null
@@ -93,7 +93,7 @@ END
 
 down() {
 	if [ -e demo/cluster.lock ]; then
-		[ -x bin/ignitegen ] || make --silent --no-print-directory build
+		[ -x bin/ignitegen ] || make --silent build
 		said=$(ignitegen down --yes 2>&1) || fail "$said"
 	fi
 	rm -rf demo

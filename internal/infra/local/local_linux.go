@@ -41,10 +41,13 @@ func New(s *spec.Spec, specDir, id string) (infra.Infra, error) {
 		return nil, err
 	}
 	return &local{
-		lab:  &lab.Lab{Dir: filepath.Join(StateDir, id), Supervisor: []string{executable, DaemonCommand, machineDaemon}},
+		lab:  &lab.Lab{Dir: filepath.Join(StateDir, id), Supervisor: Supervisor(executable)},
 		spec: s, specDir: specDir, executable: executable,
 	}, nil
 }
+
+// Supervisor is the command by which that ignitegen runs a machine.
+func Supervisor(ignitegen string) []string { return []string{ignitegen, DaemonCommand, machineDaemon} }
 
 func (l *local) Check() error {
 	for _, pool := range l.spec.Pools {
