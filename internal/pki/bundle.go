@@ -139,7 +139,8 @@ func newCA(name string, settings spec.Certificates, now time.Time) (CA, error) {
 // Its errors quote nothing of the bundle.
 func ParseBundle(data []byte) (*Bundle, error) {
 	var b Bundle
-	if json.Unmarshal(data, &b) != nil {
+	// A newer format may have another shape, and is not damaged for that.
+	if json.Unmarshal(data, &b) != nil && b.Version <= bundleFormat {
 		return nil, errDamaged
 	}
 	if err := version.CheckFormat("the bundle", b.Version, bundleFormat); err != nil {

@@ -106,8 +106,9 @@ func (p Profile) Inspect(text []byte, trust string, now time.Time) (expires time
 	}
 	have, want := pair.Leaf, p.template()
 	if have.Subject.String() != want.Subject.String() || keyType(have.PublicKey) != p.Settings.Key ||
+		!slices.Equal(have.ExtKeyUsage, want.ExtKeyUsage) ||
 		!slices.Equal(have.DNSNames, want.DNSNames) || !slices.EqualFunc(have.IPAddresses, want.IPAddresses, net.IP.Equal) {
-		return expires, errors.New("its names or key type are not the ones wanted")
+		return expires, errors.New("its names, usages or key type are not the ones wanted")
 	}
 	_, err = have.Verify(x509.VerifyOptions{Roots: Pool(trust), CurrentTime: now, KeyUsages: want.ExtKeyUsage})
 	return have.NotAfter, err

@@ -50,7 +50,7 @@ func (s SignedRevision) Open(root string) (*spec.Revision, error) {
 		return nil, fmt.Errorf("the revision was not signed by this cluster's operator, or was changed since: %w", err)
 	}
 	var revision spec.Revision
-	if err := json.Unmarshal(s.Document, &revision); err != nil {
+	if err := json.Unmarshal(s.Document, &revision); err != nil && revision.Version <= spec.RevisionFormat {
 		return nil, fmt.Errorf("the revision cannot be read by release %s: %w", version.Number, err)
 	}
 	if err := version.CheckFormat("the revision", revision.Version, spec.RevisionFormat); err != nil {
