@@ -12,6 +12,9 @@ import (
 	"github.com/ignitegen/ignitegen/internal/pki"
 )
 
+// pairMode keeps a certificate's key from other users.
+const pairMode = 0o600
+
 // keepCertificate issues a certificate that is missing, wrong or due.
 func (h *Host) keepCertificate(ctx context.Context, c Certificate) error {
 	current, _ := os.ReadFile(h.path(c.Path))
@@ -29,7 +32,7 @@ func (h *Host) keepCertificate(ctx context.Context, c Certificate) error {
 		}
 	}
 	h.expiry.note(c.Path, expires)
-	return nil
+	return h.keepMode(c.Path, pairMode)
 }
 
 func (h *Host) issue(ctx context.Context, c Certificate) (expires time.Time, err error) {
@@ -46,7 +49,7 @@ func (h *Host) issue(ctx context.Context, c Certificate) (expires time.Time, err
 		return expires, fmt.Errorf("the new certificate is of no use: %w; check this machine's clock", err)
 	}
 	h.Log.Info("issuing", "file", c.Path, "expires", expires)
-	return expires, WriteFile(h.path(c.Path), pair, 0o600)
+	return expires, WriteFile(h.path(c.Path), pair, pairMode)
 }
 
 type expiry struct {

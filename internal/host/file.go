@@ -22,11 +22,7 @@ func (h *Host) keepFile(file File, unit string) error {
 	existed := err == nil
 	if existed && info.Mode().IsRegular() {
 		if current, err := os.ReadFile(path); err == nil && string(current) == file.Data {
-			if info.Mode().Perm() == file.Mode {
-				return nil
-			}
-			h.Log.Info("setting the mode", "file", file.Path)
-			return os.Chmod(path, file.Mode)
+			return h.keepMode(file.Path, file.Mode)
 		}
 	}
 	if unit != "" {
@@ -41,6 +37,15 @@ func (h *Host) keepFile(file File, unit string) error {
 	}
 	h.Log.Info("writing", "file", file.Path)
 	return WriteFile(path, []byte(file.Data), file.Mode)
+}
+
+func (h *Host) keepMode(name string, mode fs.FileMode) error {
+	info, err := os.Stat(h.path(name))
+	if err != nil || info.Mode().Perm() == mode {
+		return err
+	}
+	h.Log.Info("setting the mode", "file", name)
+	return os.Chmod(h.path(name), mode)
 }
 
 func (h *Host) mark(name string) error {
@@ -64,14 +69,26 @@ func (h *Host) keepLink(link Link) error {
 
 // WriteFile replaces a file atomically, and makes its directory.
 func WriteFile(path string, data []byte, mode fs.FileMode) error {
-	dir := filepath.Dir(path)
-	err := os.MkdirAll(dir, 0o755)
+	err := os.MkdirAll(filepath.Dir(path), 0o755)
 	if err == nil {
-		// In its own directory, the new file gets the right SELinux label.
-		err = renameio.WriteFile(path, data, mode, renameio.WithTempDir(dir), renameio.WithStaticPermissions(mode))
+		err = replace(path, data, mode)
 	}
 	if errors.Is(err, syscall.ENOSPC) {
 		return fmt.Errorf("write %s: %w; free some space, and it is tried again", path, err)
 	}
 	return err
+}
+
+// replace does not use renameio.WriteFile, which would keep the old file's mode.
+func replace(path string, data []byte, mode fs.FileMode) error {
+	// In its own directory, the new file gets the right SELinux label.
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(mode))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Cleanup() }()
+	if _, err := file.Write(data); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
 }
