@@ -3,6 +3,7 @@ package roles
 import (
 	"cmp"
 	"maps"
+	"net"
 	"net/netip"
 	"path"
 	"strconv"
@@ -130,8 +131,11 @@ func (in Input) controller(name string, purpose pki.Purpose, port string, ours, 
 	})
 	plan := in.component(name, ours, users)
 	plan.Certificates, plan.Files = in.certificates(purpose), []host.File{kubeconfig}
-	address := strings.Replace(cmp.Or(users["bind-address"], "0.0.0.0"), "0.0.0.0", loopback.String(), 1)
-	plan.Unit.Health = "https://" + address + ":" + cmp.Or(users["secure-port"], port) + "/healthz"
+	address, err := netip.ParseAddr(users["bind-address"])
+	if err != nil || address.IsUnspecified() {
+		address = loopback
+	}
+	plan.Unit.Health = "https://" + net.JoinHostPort(address.String(), cmp.Or(users["secure-port"], port)) + "/healthz"
 	return plan
 }
 
