@@ -89,7 +89,9 @@ func openDisk(dir, root string) (*disk, error) {
 	k := &d.known
 	for name, parse := range map[string]func([]byte) error{
 		stateFile: func(data []byte) error {
-			if err := json.Unmarshal(data, &k.state); err != nil {
+			k.state = state{}
+			// A newer format may have another shape, and is not damaged for that.
+			if err := json.Unmarshal(data, &k.state); err != nil && k.Version <= stateFormat {
 				return err
 			}
 			return version.CheckFormat("it", k.Version, stateFormat)

@@ -76,6 +76,8 @@ func (s *steps) pass(lifetime context.Context, lay func(*pass)) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.checked, s.revision = began, p.number
+	// What is still undone belongs to an earlier revision, and no pass would finish it.
+	s.list = slices.DeleteFunc(s.list, func(step api.Step) bool { return !step.Done })
 	nudge(s.changed)
 	return true
 }
