@@ -48,8 +48,7 @@ func verify(t *testing.T, logLevel string, command ...string) (names []string, o
 	if len(names) == 0 {
 		t.Fatal("found no units")
 	}
-	// Another user could not enter t.TempDir.
-	root, err := os.MkdirTemp("", "units")
+	root, err := os.MkdirTemp("", "units") //nolint:usetesting // another user could not enter t.TempDir
 	if err != nil {
 		t.Fatal(err)
 	}
