@@ -120,7 +120,7 @@ func (s *Service) follow(w http.ResponseWriter, r *http.Request, _ pin) error {
 		case <-revised:
 		case change, open := <-changes:
 			if !open || change.Err() != nil {
-				return nil
+				return nil //nolint:nilerr // the status is sent already, and the stream's end tells the caller
 			}
 		}
 	}
