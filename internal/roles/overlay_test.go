@@ -21,10 +21,13 @@ func master(t *testing.T, more string) roles.Input {
 func TestFlagsAreLaidOverOursAndChangeOneUnit(t *testing.T) {
 	for component, ours := range map[string]string{
 		"etcd": "max-learners", "apiserver": "profiling", "controllerManager": "kube-api-qps",
-		"scheduler": "profiling", "kubelet": "kubeconfig", "kubeProxy": "config",
+		"scheduler": "profiling", "kubelet": "kubeconfig", "kubeProxy": "",
 	} {
 		t.Run(component, func(t *testing.T) {
-			typed := "{" + ours + ": theirs, v: 4}"
+			typed, theirs := "{v: 4}", map[string]string{"v": "4"}
+			if ours != "" { // none of kube-proxy's may be replaced
+				typed, theirs[ours] = "{"+ours+": theirs, v: 4}", "theirs"
+			}
 			body := "kubernetes: {version: '1.37', flags: {" + component + ": " + typed + "}}\n"
 			if component == "etcd" {
 				body = kubernetes + "etcd: {flags: " + typed + "}\n"
@@ -35,10 +38,10 @@ func TestFlagsAreLaidOverOursAndChangeOneUnit(t *testing.T) {
 			after := plans(t, in)
 
 			want := flags(t, before[component])
-			if want[ours] == "" {
+			if ours != "" && want[ours] == "" {
 				t.Fatalf("--%s is not one of ours", ours)
 			}
-			maps.Copy(want, map[string]string{ours: "theirs", "v": "4"})
+			maps.Copy(want, theirs)
 			if diff := cmp.Diff(want, flags(t, after[component])); diff != "" {
 				t.Error(diff)
 			}

@@ -32,6 +32,13 @@ func (v validator) kubernetes() {
 		v.wrong("kubernetes.kubelet.cgroupDriver", fmt.Sprint(driver),
 			"containerd uses the systemd cgroup driver, and the two must agree", "delete it")
 	}
+	for section, settings := range map[keyPath]Settings{"kubernetes.kubelet": k.Kubelet, "kubernetes.kubeProxy": k.KubeProxy} {
+		for _, key := range []string{"healthzPort", "healthzBindAddress"} {
+			if value, set := settings[key]; set {
+				v.wrong(section.field(key), fmt.Sprint(value), healthIsProbed, "delete it")
+			}
+		}
+	}
 	if k.Kubeadm != nil {
 		v.kubeadm(*k.Kubeadm)
 	}

@@ -74,6 +74,9 @@ func TestRefusedSettings(t *testing.T) {
 		{"backups that go at once", minimal + "backups: {every: 2h, keep: 1h}\n", "9:28", "backups.every is 2h"},
 		{"a window at no time", minimal + "maintenance: {start: Sun 25:00}\n", "9:22", "Sun 03:00"},
 		{"another cgroup driver", withKubernetes("kubelet: {cgroupDriver: cgroupfs}"), "6:27", "systemd"},
+		{"another health port", withKubernetes("kubelet: {healthzPort: 0}"), "6:26", "health at its usual address"},
+		{"a flag that kube-proxy would ignore", withKubernetes("flags: {kubeProxy: {proxy-mode: iptables}}"), "6:23", "under kubernetes.kubeProxy"},
+		{"a flag that would stop the API server", withKubernetes("flags: {apiserver: {oidc-client-id: a}}"), "6:23", "authentication-config"},
 	})
 }
 
