@@ -19,6 +19,8 @@ import (
 const (
 	uplinkName  = "uplink0"
 	uplinkRange = "10.250.1.0/24"
+	// slirp4netns heeds no peer's segment size, so its packets must fit a pod's link as they are.
+	uplinkMTU = "1400"
 )
 
 // nameServer is where slirp4netns relays to the host's resolver.
@@ -33,7 +35,7 @@ func (l *Lab) ConnectInternet(ctx context.Context) error {
 			return fmt.Errorf("set up the lab's way out: %w", err)
 		}
 	}
-	if err := uplink.Start("slirp4netns", "--configure", "--disable-host-loopback", "--mtu=65520",
+	if err := uplink.Start("slirp4netns", "--configure", "--disable-host-loopback", "--mtu="+uplinkMTU,
 		"--cidr="+uplinkRange, "--netns-type=path", l.hubPath(), uplinkName); err != nil {
 		return err
 	}
