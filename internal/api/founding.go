@@ -41,7 +41,7 @@ type Founding struct {
 func ReadFounding(ctx context.Context, s store.Store) (Founding, error) {
 	record, seen, err := store.GetJSON[Founding](ctx, s, FoundingKey)
 	if err != nil {
-		return Founding{}, err
+		return Founding{seen: seen}, err
 	}
 	record.seen = seen
 	return record, version.CheckFormat("the founding record", record.Version, foundingFormat)

@@ -2,10 +2,12 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/ignitegen/ignitegen/internal/api"
+	"github.com/ignitegen/ignitegen/internal/store"
 	"github.com/ignitegen/ignitegen/internal/wait"
 )
 
@@ -31,6 +33,9 @@ func (c *Cluster) Down(ctx context.Context) error {
 func (c *Cluster) advance(ctx context.Context, to api.FoundingState) error {
 	return wait.For(ctx, "the founding record to say "+string(to), 30*time.Second, func(ctx context.Context) error {
 		record, err := c.founding(ctx)
+		if errors.Is(err, store.ErrDamaged) {
+			err = nil // what it said no longer matters
+		}
 		if err != nil || record.State == api.Ended {
 			return err
 		}

@@ -25,6 +25,14 @@ func TestDownThenUpFoundsAnew(t *testing.T) {
 	equal(t, "founders", f.founders, []string{"c-m-00", "c-e-00"})
 }
 
+func TestDamagedRecordStopsUpButNotDown(t *testing.T) {
+	f := running(t, demo)
+	must(t, f.dir.Put(t.Context(), api.FoundingKey, []byte("{")))
+	wantError(t, f.cluster(demo).up(t.Context()), "founding in the store is damaged")
+	must(t, f.cluster(demo).Down(t.Context()))
+	wantNothingLeft(t, f)
+}
+
 func TestDownKilledAtAnyCallIsFinishedByTheNext(t *testing.T) {
 	t.Parallel()
 	killAtEachCall(t, func(t *testing.T) (*fake, func(context.Context) error) {

@@ -44,6 +44,9 @@ func checkKey(key string) error {
 	return nil
 }
 
+// ErrDamaged is returned by GetJSON, with the object's tag, so that the object can be replaced.
+var ErrDamaged = errors.New("in the store is damaged")
+
 // GetJSON reads and decodes an object.
 func GetJSON[T any](ctx context.Context, s Store, key string) (T, ETag, error) {
 	var value T
@@ -52,7 +55,7 @@ func GetJSON[T any](ctx context.Context, s Store, key string) (T, ETag, error) {
 		return value, Absent, err
 	}
 	if err := json.Unmarshal(data, &value); err != nil {
-		return value, Absent, fmt.Errorf("%s in the store is damaged: %w", key, err)
+		return value, tag, fmt.Errorf("%s %w: %w", key, ErrDamaged, err)
 	}
 	return value, tag, nil
 }
