@@ -88,7 +88,7 @@ func (r Ring[T]) whole() bool { return r.Active >= 0 && r.Active < len(r.Entries
 
 // NewBundle makes a new cluster's id and secrets.
 func NewBundle(name string, settings spec.Certificates, now time.Time) (*Bundle, error) {
-	backup, err := age.GenerateX25519Identity()
+	backup, err := age.GenerateHybridIdentity()
 	if err != nil {
 		return nil, err
 	}
