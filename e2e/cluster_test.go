@@ -3,14 +3,20 @@
 package e2e
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"log"
 	"net/netip"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/ignitegen/ignitegen/internal/infra/local"
@@ -65,13 +71,32 @@ func newCluster(t testing.TB, text string, wrapper ...string) *cluster {
 	c.lock, err = spec.ReadLock(c.path("cluster.lock"))
 	check(t, err)
 	c.lab = &lab.Lab{Dir: filepath.Join(local.StateDir, c.lock.ID), Supervisor: local.Supervisor(ignitegen)}
+	living.Store(c, true)
 	t.Cleanup(func() {
+		defer living.Delete(c)
 		if t.Failed() {
 			c.explain(t)
 		}
 		c.run("down", "--yes").ok(t)
 	})
 	return c
+}
+
+// living holds each *cluster whose test has not ended.
+var living sync.Map
+
+// removeClustersOnInterrupt is needed because machines outlive the process that started them.
+func removeClustersOnInterrupt() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	<-ctx.Done()
+	for key := range living.Range {
+		c := key.(*cluster)
+		if err := errors.Join(c.run("down", "--yes").err(), os.RemoveAll(c.dir)); err != nil {
+			log.Print(err)
+		}
+	}
+	stop()
+	log.Fatal("interrupted")
 }
 
 func (c *cluster) path(name string) string { return filepath.Join(c.dir, name) }

@@ -42,6 +42,7 @@ func TestMain(m *testing.M) {
 	if ignitegen, err = filepath.Abs("../bin/ignitegen"); err != nil || *mirrorDir == "" || os.Geteuid() != 0 {
 		log.Fatal("these tests need root, bin/ and a mirror: run `make e2e`")
 	}
+	go removeClustersOnInterrupt()
 	os.Exit(m.Run())
 }
 

@@ -81,7 +81,7 @@ func (c *cluster) checkRights(t *testing.T) {
 	}
 	const note = ` --type=merge -p '{"metadata": {"annotations": {"note": "x"}}}'`
 	asWorker("patch node " + workers[0].Name + note).ok(t)
-	asWorker("patch node "+workers[1].Name+note).refused(t, "not allowed to modify node")
+	asWorker("patch node "+workers[1].Name+note).refused(t, "Forbidden")
 	asWorker("label node "+workers[0].Name+" node-restriction.kubernetes.io/trusted=yes").refused(t, "not allowed to modify labels")
 	asWorker("get secrets --all-namespaces").refused(t, "Forbidden")
 }

@@ -82,7 +82,10 @@ func newOutside(t *testing.T) *outside {
 		if err != nil {
 			return err
 		}
-		serverOn(t, plain, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { o.plain.add(r.Host) })).Start()
+		serverOn(t, plain, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			o.plain.add(r.Host)
+			_, _ = w.Write(make([]byte, 1<<20))
+		})).Start()
 		return serveDNS(t, ":53", append(upstreamHosts, outsideName)...)
 	}
 	// The namespace lasts as long as this thread.
@@ -153,8 +156,8 @@ pools:
 	// With no workers, the master takes ordinary pods.
 	t.Run("a pod is pulled, and reaches out, but not to any metadata service", func(t *testing.T) {
 		said := c.runImage(t, "out", "registry.example.test/busybox:1.35",
-			"wget -qO- http://"+outsideName+" && echo reached; timeout 3 wget -O- http://169.254.169.254/ 2>&1 | grep -q 'HTTP/' || echo unanswered")
-		contains(t, said, "reached", "unanswered")
+			"wget -qO- http://"+outsideName+" | wc -c; timeout 3 wget -O- http://169.254.169.254/ 2>&1 | grep -q 'HTTP/' || echo unanswered")
+		contains(t, said, "1048576", "unanswered")
 		contains(t, c.on(c.master(), "curl --silent http://169.254.169.254/").ok(t), "Unauthorized")
 		if got := o.plain.String(); got != outsideName {
 			t.Errorf("the outside was asked for %q", got)

@@ -51,12 +51,13 @@ func specPath(c *cli.Context) string {
 	return defaultSpec
 }
 
-// again is how to name this spec in a command that the user is told to type.
+// again is how to name this program and spec in a command that the user is told to type.
 func again(c *cli.Context) string {
+	words := []string{os.Args[0]}
 	if path := specPath(c); path != defaultSpec {
-		return "ignitegen -f " + shellescape.Quote(path)
+		words = append(words, "-f", path)
 	}
-	return "ignitegen"
+	return shellescape.QuoteCommand(words)
 }
 
 func jsonFlag() cli.Flag { return &cli.BoolFlag{Name: "json", Usage: "print JSON"} }

@@ -54,7 +54,7 @@ func (a *Agent) watching(unit string, try func(context.Context) error) func(cont
 func (a *Agent) crashLoop(ctx context.Context, unit string) error {
 	restarts, err := a.units.Restarts(ctx, unit)
 	if err != nil {
-		return nil
+		return nil //nolint:nilerr // the try's own error then stands
 	}
 	exits := a.crashes.exits(unit, restarts)
 	if exits < 2 {

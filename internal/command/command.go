@@ -49,7 +49,9 @@ func Run(app *cli.App, args []string) int {
 		return 2
 	}
 	fmt.Fprintf(os.Stderr, "%s: %v\n", app.Name, err)
-	if _, usage := errors.AsType[usageError](err); usage {
+	// The parser's own type is what it gives for help on no such command.
+	_, noSuchTopic := err.(cli.ExitCoder) //nolint:errorlint // a wrapped one is a child process's
+	if _, usage := errors.AsType[usageError](err); usage || noSuchTopic {
 		return 2
 	}
 	return 1
