@@ -71,7 +71,8 @@ func newBench(t *testing.B, masters int) *bench {
 	for _, pool := range b.revision.Spec.Pools {
 		in := roles.Input{Revision: b.revision, Pool: pool, BinDir: pool.OS.BinDir()}
 		disk := stage(t, in)
-		script := "tar -x --keep-directory-symlink --no-overwrite-dir -C /; systemctl enable --now containerd 2>&1\n"
+		script := "tar -x --keep-directory-symlink --no-overwrite-dir -C /; systemctl enable --now containerd 2>&1\n" +
+			"timeout 60 sh -c 'until ctr version; do sleep 0.1; done' >/dev/null 2>&1\n"
 		for _, image := range roles.ImageArchives(in) {
 			script += "ctr -n k8s.io images import --local " + image.Path + "\n"
 		}

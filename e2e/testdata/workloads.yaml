@@ -20,7 +20,9 @@ spec:
           hostname >name
           yes "$(hostname)" | head -c 1048576 >big
           echo "serving as $(hostname)"
-          exec httpd -f -p 8080
+          httpd -f -p 8080 &
+          trap exit TERM # or a reboot waits 90 s for it
+          wait
 ---
 # The test labels one of those pods.
 apiVersion: v1

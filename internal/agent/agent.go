@@ -98,7 +98,7 @@ func New(log *slog.Logger) (*Agent, error) {
 		Root: "/", Units: a.units, Sign: a.sign, Now: time.Now, Log: log,
 		Artifacts: &artifact.Cache{
 			Dir:     roles.ArtifactDir(filepath.Dir(a.executable)),
-			OnRetry: func(_ string, err error) { a.steps.note(downloadsStep, err) },
+			OnRetry: func(url string, err error) { a.steps.note(downloadsStep, fmt.Errorf("%s: %w", url, err)) },
 		},
 	}
 	return a, nil
