@@ -7,11 +7,11 @@ GO_TEST = go test -trimpath
 GOLANGCI_LINT ?= go run -trimpath github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 AGENT_LIMIT = 40000000
 
-# Only the test binary runs as root. TESTFLAGS='-run Reboot' picks tests.
+# Only the test binary runs as root. TESTFLAGS='-run TestEtcdAlone' picks tests.
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,-exec 'sudo --preserve-env=AWS_EC2_METADATA_DISABLED')
-LAB_TEST = $(GO_TEST) -tags e2e -count 1 -timeout 40m -v $(AS_ROOT) ./e2e -mirror "$$(go run -trimpath ./tools/mirror -path)"
+LAB_TEST = $(GO_TEST) -tags e2e,$@ -count 1 -timeout 40m -v $(AS_ROOT) ./e2e -mirror "$$(go run -trimpath ./tools/mirror -path)"
 
-.PHONY: build test e2e bench lint size mirror lab demo demo-down
+.PHONY: build test e2e soak bench lint size mirror lab demo demo-down
 
 build:
 	$(GO_BUILD) -o bin/ ./cmd/ignitegen
@@ -25,11 +25,14 @@ test:
 e2e: lab
 	$(LAB_TEST) -parallel 3 $(TESTFLAGS)
 
+soak: lab
+	$(LAB_TEST) -run Soak $(TESTFLAGS)
+
 bench: lab
 	$(LAB_TEST) -run '^$$' -bench . -benchtime 1x $(if $(JSON),-json-file '$(abspath $(JSON))') $(TESTFLAGS)
 
 lint:
-	go vet -trimpath -tags e2e ./...
+	go vet -trimpath -tags e2e,soak ./...
 	GOOS=darwin go vet -trimpath ./cmd/ignitegen
 	GOFLAGS="$$(go env GOFLAGS) -trimpath" $(GOLANGCI_LINT) run
 

@@ -49,7 +49,7 @@ func (b *bench) clock(t *testing.B, tool entry) time.Duration {
 	}()
 	until := func(what string, try func() error) {
 		for err := try(); err != nil; err = try() {
-			if time.Since(began) > commandLimit || !wait.Sleep(ctx, pollEvery) {
+			if time.Since(began) > patience || !wait.Sleep(ctx, pollEvery) {
 				t.Fatalf("gave up waiting for %s: %v", what, errors.Join(err, context.Cause(ctx)))
 			}
 		}

@@ -23,12 +23,15 @@ const (
 	outsideAddress = "198.51.100.7"
 )
 
-// hubServer returns a server, not yet started, that machines reach at that port.
+// hubServer returns a server, not yet started, that machines and pods reach at that port.
 func (c *cluster) hubServer(t testing.TB, port string, handler http.Handler) *httptest.Server {
 	t.Helper()
 	check(t, c.lab.EnsureNetwork())
-	listener, err := c.lab.Listen(t.Context(), hubAddress+":"+port)
-	check(t, err)
+	var listener net.Listener
+	check(t, c.lab.InHub(func() (err error) {
+		listener, err = new(net.ListenConfig).Listen(t.Context(), "tcp4", hubAddress+":"+port)
+		return err
+	}))
 	return serverOn(t, listener, handler)
 }
 
