@@ -68,7 +68,8 @@ up() {
 	chmod +x demo/kubectl
 	if [ -n "$mirror" ]; then
 		for worker in demo-workers-00 demo-workers-01; do
-			cat "$mirror"/docker.io/library/busybox/*/linux-*.tar | ignitegen ssh $worker -- ctr -n k8s.io images import - >/dev/null
+			cat "$mirror"/docker.io/library/busybox/*/linux-*.tar |
+				ignitegen ssh $worker -- 'CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1 ctr -n k8s.io images import -' >/dev/null
 		done
 	fi
 

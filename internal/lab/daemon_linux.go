@@ -59,7 +59,7 @@ func (d Daemon) Start(command ...string) error {
 	defer func() { _ = log.Close() }()
 
 	// The child writes its own pid, so that none runs unrecorded if this process is killed.
-	cmd := exec.Command("/bin/sh", append([]string{"-c", `echo $$ >&3 && exec "$@"`, "sh"}, command...)...)
+	cmd := exec.Command("/bin/sh", append([]string{"-c", `echo $$ >&3 && exec "$@"`, "sh"}, command...)...) //nolint:noctx // it outlives its caller
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = "/", log, log, []*os.File{lock}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Unshareflags: syscall.CLONE_NEWNS}
 	if err := cmd.Start(); err != nil {

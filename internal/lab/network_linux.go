@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"syscall"
+	"time"
 
 	"github.com/moby/sys/mountinfo"
 	"github.com/vishvananda/netlink"
@@ -115,7 +116,7 @@ func (l *Lab) EnsureNetwork() error {
 }
 
 func furnishHub() error {
-	if _, err := raise("lo", netip.Prefix{}); err != nil {
+	if err := raise("lo", netip.Prefix{}); err != nil {
 		return err
 	}
 	// The hub refuses DNS queries at once, every time, so that nothing waits for an answer.
@@ -132,8 +133,7 @@ func furnishHub() error {
 	if err := netlink.LinkAdd(&netlink.Bridge{LinkAttrs: attrs}); err != nil {
 		return err
 	}
-	_, err := raise(bridgeName, netip.PrefixFrom(gateway, machineRange.Bits()))
-	return err
+	return raise(bridgeName, netip.PrefixFrom(gateway, machineRange.Bits()))
 }
 
 func answeredByHub(addresses netip.Prefix) *netlink.Route {
@@ -175,10 +175,10 @@ func (l *Lab) plugIn(m Machine) error {
 	}); err != nil {
 		return err
 	}
-	if _, err := raise("lo", netip.Prefix{}); err != nil {
+	if err := raise("lo", netip.Prefix{}); err != nil {
 		return err
 	}
-	if _, err := raise("eth0", netip.PrefixFrom(m.Address, machineRange.Bits())); err != nil {
+	if err := raise("eth0", netip.PrefixFrom(m.Address, machineRange.Bits())); err != nil {
 		return err
 	}
 	return netlink.RouteAdd(&netlink.Route{Gw: gateway.AsSlice()})
@@ -193,17 +193,17 @@ func (l *Lab) removeNetwork() error {
 }
 
 // raise brings a link up, with an address if one is given.
-func raise(name string, address netip.Prefix) (netlink.Link, error) {
+func raise(name string, address netip.Prefix) error {
 	link, err := netlink.LinkByName(name)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if address.IsValid() {
 		if err := netlink.AddrAdd(link, &netlink.Addr{IPNet: ipNet(address)}); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return link, netlink.LinkSetUp(link)
+	return netlink.LinkSetUp(link)
 }
 
 // macOf keeps a machine's MAC across boots, so that its neighbours' caches stay right.
@@ -227,7 +227,9 @@ func loadBridgeFilter() error {
 	if _, err := os.Stat("/proc/sys/net/bridge"); err == nil {
 		return nil
 	}
-	if out, err := exec.Command("modprobe", "br_netfilter").CombinedOutput(); err != nil {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	if out, err := exec.CommandContext(ctx, "modprobe", "br_netfilter").CombinedOutput(); err != nil {
 		return fmt.Errorf("load br_netfilter, which Services need: %w: %s; install this kernel's extra modules", err, out)
 	}
 	return nil

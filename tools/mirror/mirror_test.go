@@ -54,7 +54,7 @@ func smallMirror(t *testing.T) string {
 func untar(t *testing.T, r io.Reader, each func(*tar.Header, []byte)) {
 	for archive := tar.NewReader(r); ; {
 		header, err := archive.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return
 		}
 		must(t, err)
