@@ -29,8 +29,10 @@ type cluster struct {
 	dir string
 	// wrapper goes before every ignitegen command.
 	wrapper []string
-	lock    *spec.Lock
-	lab     *lab.Lab
+	// byHand is set where the test, and not ignitegen, makes the machines.
+	byHand bool
+	lock   *spec.Lock
+	lab    *lab.Lab
 	// said is all that ignitegen has told its user.
 	said     record
 	machines []machine
@@ -65,21 +67,38 @@ var poolRole = regexp.MustCompile(`(?m)^    role: \w+$`)
 func newCluster(t testing.TB, text string, wrapper ...string) *cluster {
 	t.Helper()
 	c := &cluster{dir: t.TempDir(), wrapper: wrapper}
+	c.write(t, text)
+	c.lab = &lab.Lab{Dir: filepath.Join(local.StateDir, c.lock.ID), Supervisor: local.Supervisor(ignitegen)}
+	c.removeAtEnd(t)
+	return c
+}
+
+func (c *cluster) write(t testing.TB, text string) {
+	t.Helper()
 	check(t, os.WriteFile(c.path("cluster.yaml"), []byte(forThisProcessor(text)), 0o644))
 	c.run("lock").ok(t)
 	var err error
 	c.lock, err = spec.ReadLock(c.path("cluster.lock"))
 	check(t, err)
-	c.lab = &lab.Lab{Dir: filepath.Join(local.StateDir, c.lock.ID), Supervisor: local.Supervisor(ignitegen)}
+}
+
+func (c *cluster) removeAtEnd(t testing.TB) {
 	living.Store(c, true)
 	t.Cleanup(func() {
 		defer living.Delete(c)
 		if t.Failed() {
 			c.explain(t)
 		}
-		c.run("down", "--yes").ok(t)
+		check(t, c.remove())
 	})
-	return c
+}
+
+func (c *cluster) remove() error {
+	if !c.byHand {
+		return c.run("down", "--yes").err()
+	}
+	defer func() { _ = os.Remove(local.StateDir) }()
+	return c.lab.Destroy(context.Background())
 }
 
 // living holds each *cluster whose test has not ended.
@@ -91,7 +110,7 @@ func removeClustersOnInterrupt() {
 	<-ctx.Done()
 	for key := range living.Range {
 		c := key.(*cluster)
-		if err := errors.Join(c.run("down", "--yes").err(), os.RemoveAll(c.dir)); err != nil {
+		if err := errors.Join(c.remove(), os.RemoveAll(c.dir)); err != nil {
 			log.Print(err)
 		}
 	}
@@ -107,7 +126,7 @@ func (c *cluster) words(args ...string) []string {
 
 func (c *cluster) run(args ...string) result {
 	r := execute("", c.words(args...)...)
-	if c.said.add(r.stderr); args[0] != "kubeconfig" {
+	if c.said.add(r.stderr); !slices.Contains([]string{"kubeconfig", "bundle", "token"}, args[0]) {
 		c.said.add(r.stdout)
 	}
 	return r
@@ -152,14 +171,21 @@ func (c *cluster) etcdMembers() []machine {
 func (c *cluster) on(m machine, script string) result { return c.feed(m, "", script) }
 
 func (c *cluster) feed(m machine, stdin, script string) result {
-	return execute(stdin, c.words("ssh", m.Name, "--", "set -euo pipefail; "+script)...)
+	return c.exec(m, stdin, "bash", "-c", "set -euo pipefail; "+script)
+}
+
+func (c *cluster) exec(m machine, stdin string, words ...string) result {
+	if c.byHand {
+		return execute(stdin, c.lab.Command(context.Background(), m.Name, false, words...).Args...)
+	}
+	return execute(stdin, c.words(append([]string{"ssh", m.Name, "--"}, words...)...)...)
 }
 
 // kubectl is the first master's own, which works with the lab's services off too.
 func (c *cluster) kubectl(args ...string) result { return c.feedKubectl("", args...) }
 
 func (c *cluster) feedKubectl(stdin string, args ...string) result {
-	return execute(stdin, c.words(append([]string{"ssh", c.master().Name, "--", "kubectl"}, args...)...)...)
+	return c.exec(c.master(), stdin, append([]string{"kubectl"}, args...)...)
 }
 
 // userKubectl returns the words for kubectl on the host, with what `ignitegen kubeconfig` prints.
@@ -167,7 +193,7 @@ func (c *cluster) userKubectl(t testing.TB, args ...string) []string {
 	t.Helper()
 	path := c.path("printed-kubeconfig")
 	check(t, os.WriteFile(path, []byte(c.run("kubeconfig").ok(t)), 0o600))
-	return append([]string{kubernetesBinary(t, "kubectl"), "--kubeconfig", path, "--cache-dir", c.path("cache")}, args...)
+	return slices.Concat(c.wrapper, []string{kubernetesBinary(t, "kubectl"), "--kubeconfig", path, "--cache-dir", c.path("cache")}, args)
 }
 
 func (c *cluster) explain(t testing.TB) {

@@ -12,8 +12,8 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/ignitegen/ignitegen/internal/api"
 	"github.com/ignitegen/ignitegen/internal/command"
+	"github.com/ignitegen/ignitegen/internal/infra"
 )
 
 func accessCommands() []*cli.Command {
@@ -76,35 +76,53 @@ func ssh(c *cli.Context) error {
 	return runOn(c, name, terminal, words)
 }
 
-func logs(c *cli.Context) error {
+// oneMachine is for a command that takes MACHINE alone.
+func oneMachine(c *cli.Context) (*target, infra.Machine, error) {
 	name, rest, err := machineArgs(c)
+	if err == nil && len(rest) > 0 {
+		err = command.Usagef("%q is not expected here: %s takes one machine", rest[0], c.Command.Name)
+	}
+	if err != nil {
+		return nil, infra.Machine{}, err
+	}
+	return findMachine(c, name)
+}
+
+func findMachine(c *cli.Context, name string) (*target, infra.Machine, error) {
+	t, err := existing(c)
+	if err != nil {
+		return nil, infra.Machine{}, err
+	}
+	machine, err := t.Machine(c.Context, name)
+	if err == nil && !machine.Running {
+		err = fmt.Errorf("`%s up` powers %s on; %s", again(c), name, t.Infra.Diagnose(c.Context, machine))
+	}
+	return t, machine, err
+}
+
+func logs(c *cli.Context) error {
+	t, machine, err := oneMachine(c)
 	if err != nil {
 		return err
 	}
-	if len(rest) > 0 {
-		return command.Usagef("%q is not expected here: logs takes one machine", rest[0])
+	text, err := t.Infra.Logs(c.Context, machine)
+	if err == nil {
+		_, err = os.Stdout.Write(text)
 	}
-	words := []string{"journalctl", "--no-pager", "--no-hostname", "--output=short-iso-precise"}
-	for _, unit := range []string{"cloud-*", api.BootstrapUnit, "nodeagent", "etcd", "containerd", "kube*.service"} {
-		words = append(words, "--unit="+unit)
-	}
-	return runOn(c, name, false, words)
+	return err
 }
 
 // runOn exits as the command does.
 func runOn(c *cli.Context, name string, terminal bool, words []string) error {
-	t, err := existing(c)
+	t, machine, err := findMachine(c, name)
 	if err != nil {
 		return err
 	}
-	machine, err := t.Machine(c.Context, name)
-	if err != nil {
-		return err
+	maker, makes := t.Infra.(infra.Maker)
+	if !makes {
+		return fmt.Errorf("the machines are your own, so ignitegen has no login to them: use your own, such as `ssh %s`", machine.Address)
 	}
-	if !machine.Running {
-		return fmt.Errorf("`%s up` powers %s on; %s", again(c), name, t.Infra.Diagnose(c.Context, machine))
-	}
-	cmd := t.Infra.Command(c.Context, machine, terminal, words...)
+	cmd := maker.Command(c.Context, machine, terminal, words...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	// Unlike a kill, this is passed on to the command on the machine.
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 5*time.Second

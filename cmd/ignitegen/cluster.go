@@ -16,6 +16,8 @@ import (
 	"github.com/ignitegen/ignitegen/internal/cluster"
 	"github.com/ignitegen/ignitegen/internal/command"
 	"github.com/ignitegen/ignitegen/internal/infra/local"
+	"github.com/ignitegen/ignitegen/internal/infra/none"
+	"github.com/ignitegen/ignitegen/internal/pki"
 	"github.com/ignitegen/ignitegen/internal/spec"
 	"github.com/ignitegen/ignitegen/internal/workspace"
 )
@@ -54,12 +56,40 @@ type target struct {
 // newLocal is replaced in tests, so that none can make a lab.
 var newLocal = local.New
 
-func newTarget(w *workspace.Workspace, lock *spec.Lock) (*target, error) {
-	if w.Spec.Provider != spec.ProviderLocal {
-		return nil, w.Spec.RefuseUnbuilt()
+func newTarget(w *workspace.Workspace, r *workspace.Resolution) (t *target, err error) {
+	t = &target{&cluster.Cluster{Spec: w.Spec, Lock: r.Lock, Progress: os.Stderr}, w}
+	switch w.Spec.Provider {
+	case spec.ProviderLocal:
+		t.Infra, err = newLocal(w.Spec, w.Dir, r.Lock.ID)
+	case spec.ProviderNone:
+		var bundle *pki.Bundle
+		if bundle, err = bundleOf(w, r); err == nil {
+			t.Infra, err = none.New(w.Spec, bundle, w.Records())
+		}
+	default:
+		err = w.Spec.RefuseUnbuilt()
 	}
-	resources, err := newLocal(w.Spec, w.Dir, lock.ID)
-	return &target{&cluster.Cluster{Spec: w.Spec, Lock: lock, Infra: resources, Progress: os.Stderr}, w}, err
+	return t, err
+}
+
+func bundleOf(w *workspace.Workspace, r *workspace.Resolution) (*pki.Bundle, error) {
+	if r.NewBundle != nil {
+		return r.NewBundle, nil
+	}
+	return w.Bundle(r.Lock)
+}
+
+// wantedTarget also has what the spec only refers to.
+func wantedTarget(w *workspace.Workspace, r *workspace.Resolution) (*target, error) {
+	t, err := newTarget(w, r)
+	if err != nil {
+		return nil, err
+	}
+	if t.Trust, err = w.Trust(); err != nil {
+		return nil, err
+	}
+	t.Logins, err = w.Logins()
+	return t, err
 }
 
 // existing opens the cluster that the lock names, whatever the spec now asks for.
@@ -75,7 +105,7 @@ func existing(c *cli.Context) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newTarget(w, lock)
+	return newTarget(w, &workspace.Resolution{Lock: lock})
 }
 
 // wanted works out the lock that the spec asks for, and writes nothing.
@@ -104,7 +134,7 @@ func plan(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	t, err := newTarget(w, resolution.Lock)
+	t, err := wantedTarget(w, resolution)
 	if err != nil {
 		return err
 	}
@@ -125,13 +155,11 @@ func up(c *cli.Context) error {
 		return err
 	}
 	// Missing keys are told before a missing sudo, which would not bring them.
-	bundle := resolution.NewBundle
-	if bundle == nil {
-		if bundle, err = w.Bundle(resolution.Lock); err != nil {
-			return err
-		}
+	bundle, err := bundleOf(w, resolution)
+	if err != nil {
+		return err
 	}
-	t, err := newTarget(w, resolution.Lock)
+	t, err := wantedTarget(w, resolution)
 	if err != nil {
 		return err
 	}
@@ -152,11 +180,17 @@ func up(c *cli.Context) error {
 	if err := t.Up(c.Context, cluster.UpOptions{
 		Bundle: bundle, Timeout: c.Duration("timeout"),
 		Agent: func(arch spec.Arch) ([]byte, error) { return workspace.PinnedAgent(t.Lock, arch) },
-	}); err != nil {
+	}); errors.Is(err, cluster.ErrNotBegun) {
+		tell("None of none.servers answers, and the cluster has not been founded. Next:\n  %s bundle > first.bundle", again(c))
+		return nil
+	} else if err != nil {
 		return err
 	}
 
-	next := "sudo " + again(c) + " etcd credentials"
+	next := again(c) + " etcd credentials"
+	if t.Spec.Provider == spec.ProviderLocal {
+		next = "sudo " + next
+	}
 	if t.Spec.Kubernetes != nil {
 		if err := t.keepKubeconfig(c.Context, bundle); err != nil {
 			return err
@@ -171,6 +205,9 @@ func up(c *cli.Context) error {
 }
 
 func down(c *cli.Context) error {
+	if w, err := workspace.Open(specPath(c)); err == nil && w.Spec.Provider == spec.ProviderNone {
+		return cluster.ErrOwnMachines // before any question
+	}
 	if !c.Bool("yes") && !interactive() {
 		return command.Usagef("down deletes the cluster and its data: add --yes")
 	}

@@ -46,7 +46,7 @@ func printKubeconfig(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	text, err := bundle.AdminKubeconfig(t.Spec, endpoints.API, time.Now())
+	text, err := bundle.AdminKubeconfig(t.Spec, endpoints.API, time.Now(), endpoints.Masters...)
 	if err == nil {
 		_, err = os.Stdout.Write(text)
 	}
@@ -61,11 +61,11 @@ func (t *target) keepKubeconfig(ctx context.Context, bundle *pki.Bundle) error {
 	}
 	path := t.workspace.SecretPath(kubeconfigFile)
 	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()) < pki.AdminLifetime(t.Spec)/2 {
-		if old, err := os.ReadFile(path); err == nil && bytes.Contains(old, []byte(strconv.Quote(endpoints.API))) {
+		if old, err := os.ReadFile(path); err == nil && len(endpoints.Masters) == 0 && bytes.Contains(old, []byte(strconv.Quote(endpoints.API))) {
 			return nil
 		}
 	}
-	text, err := bundle.AdminKubeconfig(t.Spec, endpoints.API, time.Now())
+	text, err := bundle.AdminKubeconfig(t.Spec, endpoints.API, time.Now(), endpoints.Masters...)
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 func main() {
-	commands := slices.Concat(specCommands(), clusterCommands(), accessCommands())
+	commands := slices.Concat(specCommands(), clusterCommands(), accessCommands(), ownMachineCommands())
 	addFileFlag(commands)
 	os.Exit(command.Run(&cli.App{
 		Name:  "ignitegen",

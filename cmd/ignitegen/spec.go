@@ -61,10 +61,13 @@ func initSpec(c *cli.Context) error {
 	if err := workspace.Init(specPath(c), text); err != nil {
 		return err
 	}
-	if provider == spec.ProviderLocal {
+	switch provider {
+	case spec.ProviderLocal:
 		tell("Wrote %s. Next:\n  sudo %s up", specPath(c), again(c))
-	} else {
-		tell("Wrote %s. This release can validate, lock and render it; only provider local can be brought up.", specPath(c))
+	case spec.ProviderNone:
+		tell("Wrote %s. Put your first master's address under none.servers, then:\n  %s bundle > first.bundle", specPath(c), again(c))
+	default:
+		tell("Wrote %s. This release can validate, lock and render it, but not bring it up.", specPath(c))
 	}
 	return nil
 }
@@ -130,13 +133,9 @@ func render(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	pool, found := w.Spec.Pool(c.String("pool"))
-	if !found {
-		var names []string
-		for _, pool := range w.Spec.Pools {
-			names = append(names, pool.Name)
-		}
-		return command.Usagef("--pool is %q: give one of %s", c.String("pool"), strings.Join(names, ", "))
+	pool, err := chosenPool(c, w.Spec)
+	if err != nil {
+		return err
 	}
 	lock, err := w.Lock()
 	if err != nil {
@@ -151,4 +150,16 @@ func render(c *cli.Context) error {
 	}
 	_, err = os.Stdout.Write(userData)
 	return err
+}
+
+func chosenPool(c *cli.Context, s *spec.Spec) (spec.Pool, error) {
+	pool, found := s.Pool(c.String("pool"))
+	if found {
+		return pool, nil
+	}
+	var names []string
+	for _, pool := range s.Pools {
+		names = append(names, pool.Name)
+	}
+	return pool, command.Usagef("--pool is %q: give one of %s", c.String("pool"), strings.Join(names, ", "))
 }

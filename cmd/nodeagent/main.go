@@ -7,30 +7,19 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/ignitegen/ignitegen/internal/agent"
 	"github.com/ignitegen/ignitegen/internal/command"
-	"github.com/ignitegen/ignitegen/internal/spec"
 )
 
 func main() {
 	os.Exit(command.Run(&cli.App{
 		Name:  "nodeagent",
 		Usage: "makes this machine part of its cluster, and keeps it so",
-		Commands: []*cli.Command{{
-			Name:  "join",
-			Usage: "set this machine up from its user_data and metadata, and return when it serves",
-			Flags: []cli.Flag{
-				&cli.StringFlag{Name: "role", Usage: "this machine's `ROLE`: etcd, master or worker"},
-				&cli.DurationFlag{Name: "timeout", Value: 15 * time.Minute, Usage: "how long to wait; the agent itself goes on"},
-			},
-			Action: join,
-		}, {
+		Commands: append([]*cli.Command{joinCommand(), {
 			Name:   "run",
 			Usage:  "be the resident agent; systemd runs this",
 			Action: run,
@@ -39,7 +28,7 @@ func main() {
 			Usage:  "say how far this machine is, and what it waits for; exit 1 unless it is ready",
 			Flags:  []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print JSON"}},
 			Action: status,
-		}},
+		}}, careCommands()...),
 	}, os.Args))
 }
 
@@ -53,22 +42,6 @@ func newAgent() (*agent.Agent, error) {
 			return attr
 		},
 	})))
-}
-
-func join(c *cli.Context) error {
-	role := spec.Role(c.String("role"))
-	if !slices.Contains([]spec.Role{spec.RoleEtcd, spec.RoleMaster, spec.RoleWorker}, role) {
-		return command.Usagef("--role is %q: give etcd, master or worker", role)
-	}
-	a, err := newAgent()
-	if err != nil {
-		return err
-	}
-	if err := a.Join(c.Context, role, c.Duration("timeout")); err != nil {
-		return err
-	}
-	fmt.Fprintf(os.Stderr, "This machine serves in the role %s.\n", role)
-	return nil
 }
 
 func run(c *cli.Context) error {

@@ -9,16 +9,18 @@ import (
 	"context"
 	"crypto"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/ignitegen/ignitegen/internal/api"
 	"github.com/ignitegen/ignitegen/internal/artifact"
@@ -47,6 +49,7 @@ type Agent struct {
 	log        *slog.Logger
 	boot       api.Boot
 	executable string
+	binDir     string
 	provider   provider.Provider
 	store      store.Store
 	units      *systemd.Manager
@@ -60,7 +63,11 @@ type Agent struct {
 	crashes crashes
 	kube    atomic.Pointer[kube.Client]
 	service atomic.Pointer[control.Service]
+	// serviceEtcd is the control service's client. Only the step that connects it uses this.
+	serviceEtcd *clientv3.Client
 
+	// stop ends Run with an error, and systemd starts the agent again.
+	stop context.CancelCauseFunc
 	// wake asks for a pass now.
 	wake chan struct{}
 	// Each of these is done once for each run of the agent.
@@ -69,43 +76,73 @@ type Agent struct {
 	imagesImported, addonsApplied atomic.Int64
 }
 
-// New reads what user_data left on the machine.
+var errNotJoined = errors.New("this machine is in no cluster: run the line that `ignitegen token` prints, or boot it with the user_data of `ignitegen render`")
+
+// New reads what user_data or an earlier join left on the machine, and changes nothing.
 func New(log *slog.Logger) (*Agent, error) {
-	data, err := os.ReadFile(api.BootPath)
-	if err != nil {
-		return nil, fmt.Errorf("%w; boot this machine with the user_data that `ignitegen render` prints", err)
+	if os.Geteuid() != 0 {
+		return nil, errors.New("only root can do this: run it with sudo")
 	}
 	a := &Agent{log: log, units: &systemd.Manager{}, steps: newSteps(log), wake: make(chan struct{}, 1)}
 	a.crashes.since, a.network.ready = map[string]int{}, map[netip.Addr]bool{}
-	if err := json.Unmarshal(data, &a.boot); err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w; copy it from the machine's user_data", api.BootPath, err)
-	}
-	if err := version.CheckFormat(api.BootPath, a.boot.Version, api.BootFormat); err != nil {
+	var err error
+	if a.executable, err = os.Executable(); err != nil {
 		return nil, err
 	}
-	if a.boot.Provider != spec.ProviderLocal {
-		return nil, fmt.Errorf("release %s of nodeagent runs on provider local only, not %s", version.Number, a.boot.Provider)
-	}
-	a.store = store.NewRemote(a.boot.Store)
-	a.provider = local.Provider{Metadata: ec2meta.New(ec2meta.Endpoint), Store: a.store}
-	if a.executable, err = os.Executable(); err != nil {
+	a.binDir = binDir(a.executable)
+	if a.boot, err = readBoot(); err != nil {
 		return nil, err
 	}
 	if a.disk, err = openDisk(stateDir, a.boot.Root); err != nil {
 		return nil, err
 	}
+	switch a.boot.Provider {
+	case spec.ProviderLocal:
+		a.store = store.NewRemote(a.boot.Store)
+		a.provider = local.Provider{Metadata: ec2meta.New(ec2meta.Endpoint), Store: a.store}
+	case spec.ProviderNone, "":
+		// With no store to share, each machine keeps its own copy of the founding record.
+		a.store, a.provider = store.Dir(a.disk.path("store")), ownMachines{a.disk}
+	default:
+		return nil, fmt.Errorf("release %s of nodeagent does not run on provider %s", version.Number, a.boot.Provider)
+	}
 	a.host = &host.Host{
 		Root: "/", Units: a.units, Sign: a.sign, Now: time.Now, Log: log,
 		Artifacts: &artifact.Cache{
-			Dir:     roles.ArtifactDir(filepath.Dir(a.executable)),
+			Dir:     roles.ArtifactDir(a.binDir),
 			OnRetry: func(url string, err error) { a.steps.note(downloadsStep, fmt.Errorf("%s: %w", url, err)) },
 		},
 	}
 	return a, nil
 }
 
+// readBoot returns the zero Boot on a machine that has none.
+func readBoot() (boot api.Boot, err error) {
+	data, err := os.ReadFile(api.BootPath)
+	if errors.Is(err, fs.ErrNotExist) {
+		return boot, nil
+	} else if err != nil {
+		return boot, err
+	}
+	if err := json.Unmarshal(data, &boot); err != nil {
+		return boot, fmt.Errorf("%s is damaged: %w; copy it from another machine of this pool", api.BootPath, err)
+	}
+	return boot, version.CheckFormat(api.BootPath, boot.Version, api.BootFormat)
+}
+
+// keepBoot does for a join by hand what user_data does for others.
+func (a *Agent) keepBoot(boot api.Boot) error {
+	a.boot, a.disk.root = boot, boot.Root
+	return writeJSON(api.BootPath, boot)
+}
+
 // Run makes passes until ctx ends.
 func (a *Agent) Run(ctx context.Context) error {
+	if a.boot.Version == 0 {
+		return errNotJoined
+	}
+	outer := ctx
+	ctx, a.stop = context.WithCancelCause(ctx)
 	// The kubelet and kube-proxy wait for this, and for nothing else of the agent.
 	if err := a.syncNetwork(); err != nil {
 		a.log.Warn("cannot restore the network yet", "cause", err)
@@ -116,7 +153,9 @@ func (a *Agent) Run(ctx context.Context) error {
 	var reporter sync.WaitGroup
 	reporter.Go(func() { a.keepReporting(ctx) })
 	defer reporter.Wait()
-	go a.watchStore(ctx)
+	if a.boot.Store != "" {
+		go a.watchStore(ctx)
+	}
 	for {
 		pause := passEvery
 		if !a.steps.pass(ctx, a.pass) {
@@ -124,7 +163,10 @@ func (a *Agent) Run(ctx context.Context) error {
 		}
 		select {
 		case <-ctx.Done():
-			return nil
+			if outer.Err() != nil {
+				return nil //nolint:nilerr // it was told to stop
+			}
+			return context.Cause(ctx)
 		case <-a.wake:
 		case <-time.After(pause):
 		}

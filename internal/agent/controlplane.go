@@ -3,12 +3,9 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net"
 	"net/netip"
+	"slices"
 
-	"github.com/ignitegen/ignitegen/internal/api"
-	"github.com/ignitegen/ignitegen/internal/control"
 	"github.com/ignitegen/ignitegen/internal/etcd"
 	"github.com/ignitegen/ignitegen/internal/host"
 	"github.com/ignitegen/ignitegen/internal/kube"
@@ -29,6 +26,14 @@ func (a *Agent) plannedMembers(ctx context.Context, in roles.Input) ([]netip.Add
 	return provider.Addresses(machines, in.Spec.EtcdRole()), err
 }
 
+// wantedVoters is how many a machine waits for. Nobody can say when the user will bring the next.
+func wantedVoters(in roles.Input) int {
+	if in.Spec.Provider == spec.ProviderNone {
+		return 1
+	}
+	return in.Spec.Count(in.Spec.EtcdRole())
+}
+
 // etcdSteps returns the step that holds once this machine's member serves.
 func (a *Agent) etcdSteps(p *pass, in roles.Input, base *step) *step {
 	plan := roles.Etcd(in)
@@ -47,7 +52,7 @@ func (a *Agent) etcdSteps(p *pass, in roles.Input, base *step) *step {
 		return err
 	}), files)
 	serving := p.step(etcdStep, a.watching(plan.Unit.Name, member.Serving), joined)
-	p.step("etcd's voters", func(ctx context.Context) error { return member.Promote(ctx, in.Spec.Count(in.Machine.Role)) }, serving)
+	p.step("etcd's voters", func(ctx context.Context) error { return member.Promote(ctx, wantedVoters(in)) }, serving)
 	return serving
 }
 
@@ -61,7 +66,7 @@ func (a *Agent) masterSteps(p *pass, in roles.Input, base, ownEtcd *step) (contr
 			return err
 		}, base)
 	}
-	control = p.step("control service", func(context.Context) error { return a.serve(p.lifetime, in, servers) }, located, ownEtcd)
+	control = a.controlSteps(p, in, base, func() []netip.Addr { return servers }, located, ownEtcd)
 	apiReady = a.program(p, in, "kube-apiserver", func() (host.Plan, error) { return roles.APIServer(in, servers) }, located, ownEtcd)
 	a.program(p, in, "kube-controller-manager", fixed(roles.ControllerManager(in)), base, apiReady)
 	a.program(p, in, "kube-scheduler", fixed(roles.Scheduler(in)), base, apiReady)
@@ -77,57 +82,24 @@ func (a *Agent) masterSteps(p *pass, in roles.Input, base, ownEtcd *step) (contr
 }
 
 // etcdServers waits for all members to vote, since a learner cannot serve the API server.
+// Later it asks again only when the enrolled members are no longer those that it knows.
 func (a *Agent) etcdServers(ctx context.Context, in roles.Input) ([]netip.Addr, error) {
-	if servers := a.disk.snapshot().EtcdServers; len(servers) > 0 {
-		return servers, nil
+	known := a.disk.snapshot()
+	old, enrolled := known.EtcdServers, slices.SortedFunc(slices.Values(known.addresses(spec.RoleEtcd)), netip.Addr.Compare)
+	if len(old) > 0 && (len(enrolled) == 0 || slices.Equal(old, enrolled)) {
+		return old, nil
 	}
 	planned, err := a.plannedMembers(ctx, in)
-	if err != nil {
-		return nil, err
+	var servers []netip.Addr
+	if err == nil {
+		servers, err = etcdDialer(in).Voters(ctx, a.store, planned, wantedVoters(in))
 	}
-	servers, err := etcdDialer(in).Voters(ctx, a.store, planned, in.Spec.Count(spec.RoleEtcd))
-	if err != nil {
+	if err != nil && len(old) > 0 {
+		return old, nil
+	} else if err != nil {
 		return nil, err
 	}
 	return servers, a.disk.update(func(s *state) { s.EtcdServers = servers })
-}
-
-// serve starts the control service, unless it runs.
-func (a *Agent) serve(ctx context.Context, in roles.Input, etcdServers []netip.Addr) error {
-	if a.service.Load() != nil {
-		return nil
-	}
-	kubeClient, err := a.kubeClient(in)
-	if err != nil {
-		return err
-	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", netip.AddrPortFrom(in.Machine.Address, api.ControlPort).String())
-	if err != nil {
-		return fmt.Errorf("%w; stop what else uses that port", err)
-	}
-	etcdClient, err := etcdDialer(in).Dial(etcdServers...)
-	if err != nil {
-		return errors.Join(err, listener.Close())
-	}
-	service := control.New(control.Config{
-		Bundle: in.Bundle, Provider: a.provider, Etcd: etcdClient, Log: a.log,
-		PairPath: roles.CertificatePath(pki.ControlService),
-		Revision: func() (*spec.Revision, pki.SignedRevision, <-chan struct{}) {
-			known := a.disk.snapshot()
-			return known.revision, known.signed, known.revised
-		},
-		CompleteNode: func(ctx context.Context, name string, pool spec.Pool, pods netip.Prefix) error {
-			return kubeClient.CompleteNode(ctx, name, roles.NodeLabels(pool), pods)
-		},
-		Reported: func() { nudge(a.steps.changed) },
-	})
-	a.service.Store(service)
-	go func() {
-		defer a.service.Store(nil)
-		defer func() { _ = etcdClient.Close() }()
-		a.log.Info("the control service has stopped", "cause", service.Serve(ctx, listener))
-	}()
-	return nil
 }
 
 // kubeClient is an administrator on a master, and the kubelet on a worker.

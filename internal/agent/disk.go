@@ -38,6 +38,8 @@ const (
 type state struct {
 	Version int              `json:"version"`
 	Machine provider.Machine `json:"machine,omitzero"`
+	// Checked is set once the machine has passed the checks that come before any change.
+	Checked bool `json:"checked,omitempty"`
 	// EtcdServers are a master's, where etcd has a pool of its own.
 	EtcdServers  []netip.Addr `json:"etcdServers,omitempty"`
 	KubernetesCA string       `json:"kubernetesCA,omitempty"`
@@ -53,10 +55,12 @@ func (s state) self() (api.Peer, bool) {
 	return s.Peers[i], true
 }
 
-func (s state) masters() []netip.Addr {
+func (s state) masters() []netip.Addr { return s.addresses(spec.RoleMaster) }
+
+func (s state) addresses(role spec.Role) []netip.Addr {
 	var addresses []netip.Addr
 	for _, peer := range s.Peers {
-		if peer.Role == spec.RoleMaster {
+		if peer.Role == role {
 			addresses = append(addresses, peer.Address)
 		}
 	}
@@ -79,12 +83,11 @@ type disk struct {
 
 	mu    sync.Mutex
 	known known
+	// newKey is the PEM of a key that is not on disk yet.
+	newKey []byte
 }
 
 func openDisk(dir, root string) (*disk, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("%w; run nodeagent as root", err)
-	}
 	d := &disk{dir: dir, root: root, known: known{state: state{Version: stateFormat}, revised: make(chan struct{})}}
 	k := &d.known
 	for name, parse := range map[string]func([]byte) error{
@@ -183,7 +186,7 @@ func (d *disk) keepBundle(data []byte) error {
 	if err != nil {
 		return err
 	}
-	if err := host.WriteFile(d.path(bundleFile), data, 0o600); err != nil {
+	if err := writePrivate(d.path(bundleFile), data); err != nil {
 		return err
 	}
 	d.mu.Lock()
@@ -192,13 +195,33 @@ func (d *disk) keepBundle(data []byte) error {
 	return nil
 }
 
-// machineKey is on disk before anybody sees it, so that a lost reply cannot orphan a pin.
+// keepKey puts the machine's key on disk before it enrols, so that a lost reply cannot orphan a pin.
+func (d *disk) keepKey() error {
+	if _, err := d.machineKey(); err != nil {
+		return err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.newKey == nil {
+		return nil
+	}
+	if err := writePrivate(d.path(keyFile), d.newKey); err != nil {
+		return err
+	}
+	d.newKey = nil
+	return nil
+}
+
+// machineKey makes one if there is none, but leaves it to keepKey to write it.
 func (d *disk) machineKey() (crypto.Signer, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	text, err := os.ReadFile(d.path(keyFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		if _, text, err = pki.NewKey(spec.ECDSAP256); err == nil {
-			err = host.WriteFile(d.path(keyFile), text, 0o600)
+		if err = nil; d.newKey == nil {
+			_, d.newKey, err = pki.NewKey(spec.ECDSAP256)
 		}
+		text = d.newKey
 	}
 	if err != nil {
 		return nil, err
@@ -213,6 +236,13 @@ func (d *disk) machineKey() (crypto.Signer, error) {
 func writeJSON[T any](path string, value T) error {
 	data, err := json.Marshal(value)
 	if err != nil {
+		return err
+	}
+	return writePrivate(path, data)
+}
+
+func writePrivate(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
 	return host.WriteFile(path, data, 0o600)

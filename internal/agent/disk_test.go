@@ -164,6 +164,9 @@ func TestDiskKeepsAllForTheNextStartAndForRootAlone(t *testing.T) {
 	r.must(d.keepBundle([]byte(r.json(r.bundle))))
 	r.accept(d, r.revision(1))
 	key, err := d.machineKey()
+	if err == nil {
+		err = d.keepKey()
+	}
 	r.must(err)
 	if err := d.keepBundle([]byte(r.json(newDiskRig(t).bundle))); err == nil {
 		t.Error("it took another cluster's bundle")

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ignitegen/ignitegen/internal/api"
 	"github.com/ignitegen/ignitegen/internal/pki"
 	"github.com/ignitegen/ignitegen/internal/podnet"
 	"github.com/ignitegen/ignitegen/internal/roles"
@@ -26,7 +27,7 @@ func (a *Agent) syncNetwork() error {
 	defer a.network.mu.Unlock()
 	known := a.disk.snapshot()
 	self, enrolled := known.self()
-	if !enrolled || known.revision == nil {
+	if !enrolled || known.revision == nil || !self.Role.Node() {
 		return nil
 	}
 	if self.Role == spec.RoleWorker {
@@ -39,7 +40,8 @@ func (a *Agent) syncNetwork() error {
 		}
 	}
 	if k := known.revision.Spec.Kubernetes; k.Network == spec.NetworkVXLAN {
-		return errors.Join(podnet.SyncVXLAN(self, known.Peers), podnet.SyncMasquerade(k.PodCIDR))
+		nodes := slices.DeleteFunc(slices.Clone(known.Peers), func(p api.Peer) bool { return !p.Role.Node() })
+		return errors.Join(podnet.SyncVXLAN(self, nodes), podnet.SyncMasquerade(k.PodCIDR))
 	}
 	return nil
 }

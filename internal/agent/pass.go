@@ -3,8 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
+	"net/netip"
 	"sync/atomic"
 
 	"github.com/ignitegen/ignitegen/internal/api"
@@ -18,6 +17,10 @@ import (
 
 // pass lays out a machine's steps. Each begins as soon as those it needs have held.
 func (a *Agent) pass(p *pass) {
+	if a.boot.Kubeadm {
+		a.kubeadmPass(p)
+		return
+	}
 	if !p.step("instance metadata", a.learnSelf).wait() {
 		return
 	}
@@ -31,7 +34,7 @@ func (a *Agent) pass(p *pass) {
 			err = a.enrolled(p.lifetime)
 		}
 		if err == nil {
-			in, err = a.input()
+			in, err = a.inputOf(a.disk.snapshot())
 		}
 		return err
 	}).wait() {
@@ -39,8 +42,11 @@ func (a *Agent) pass(p *pass) {
 	}
 	p.number = in.Number
 
-	// The mirror's name may be known only to the spec's own DNS servers.
-	names := p.step("name servers", func(ctx context.Context) error { return a.host.Apply(ctx, roles.NameServers(in, readResolver())) })
+	if !p.step("checks", func(ctx context.Context) error { return a.checkOnce(ctx, in) }).wait() {
+		return
+	}
+
+	names := a.surroundings(p, in)
 	base := p.step("certificates", a.apply(roles.Base(in)), names)
 	p.step(downloadsStep, func(ctx context.Context) error { return a.prefetch(ctx, in.Downloads(in.Pool)) }, names)
 
@@ -48,12 +54,26 @@ func (a *Agent) pass(p *pass) {
 	if in.RunsEtcd() {
 		etcd = a.etcdSteps(p, in, base)
 	}
-	if role == spec.RoleMaster {
+	switch role {
+	case spec.RoleEtcd:
+		control = a.controlSteps(p, in, base, func() []netip.Addr { return []netip.Addr{in.Machine.Address} }, etcd)
+		p.step("enrolment", func(context.Context) error { return a.enrolled(p.lifetime) }, control)
+		return
+	case spec.RoleMaster:
 		control, apiReady = a.masterSteps(p, in, base, etcd)
+	case spec.RoleWorker:
 	}
-	if role.Node() {
-		a.nodeSteps(p, in, base, control, apiReady)
+	a.nodeSteps(p, in, base, control, apiReady)
+}
+
+func (a *Agent) checkOnce(ctx context.Context, in roles.Input) error {
+	if a.disk.snapshot().Checked {
+		return nil
 	}
+	if err := a.checkMachine(ctx, in); err != nil {
+		return brokenError{err}
+	}
+	return a.disk.update(func(s *state) { s.Checked = true })
 }
 
 func (a *Agent) learnSelf(ctx context.Context) error {
@@ -111,26 +131,19 @@ func (a *Agent) watchStore(ctx context.Context) {
 	}
 }
 
-func (a *Agent) input() (roles.Input, error) {
-	known := a.disk.snapshot()
+func (a *Agent) inputOf(known known) (roles.Input, error) {
 	pool, found := known.revision.Spec.Pool(known.Machine.Pool)
 	if !found || pool.Role != known.Machine.Role {
 		return roles.Input{}, fmt.Errorf("revision %d has no %s pool %q", known.revision.Number, known.Machine.Role, known.Machine.Pool)
 	}
 	in := roles.Input{
 		Revision: known.revision, Machine: known.Machine, Pool: pool,
-		Bundle: known.bundle, KubernetesCA: known.KubernetesCA, BinDir: filepath.Dir(a.executable),
+		Bundle: known.bundle, KubernetesCA: known.KubernetesCA, BinDir: a.binDir,
 	}
 	if in.Bundle != nil {
 		in.KubernetesCA = in.Bundle.Trust(pki.Kubernetes)
 	}
 	return in, nil
-}
-
-func readResolver() roles.Resolver {
-	system, _ := os.ReadFile(roles.ResolvConf)
-	upstream, _ := os.ReadFile(roles.ResolvedUpstream)
-	return roles.Resolver{System: string(system), ResolvedUpstream: string(upstream)}
 }
 
 func (a *Agent) apply(plan host.Plan) func(context.Context) error {

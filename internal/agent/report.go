@@ -55,14 +55,16 @@ func (a *Agent) send(ctx context.Context, report api.Report) {
 		a.log.Warn("cannot write the report", "cause", err)
 	}
 	switch role := a.disk.snapshot().Machine.Role; {
-	case role.ControlPlane():
+	case role.ControlPlane() && a.boot.Store != "":
 		if service := a.service.Load(); service != nil {
 			report.Workers = service.Workers()
 		}
 		_ = store.PutJSON(ctx, a.store, api.ReportsPrefix+report.Machine, report)
 	case role == spec.RoleWorker:
 		if client, err := a.stream.client(); err == nil {
-			_ = client.Report(ctx, report)
+			if receipt, _ := client.Report(ctx, report); receipt.JournalWanted {
+				_ = client.SendJournal(ctx, journal(ctx))
+			}
 		}
 	}
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/ignitegen/ignitegen/internal/wait"
 )
 
-// stream is a Node's link to one control service.
+// stream is a machine's link to one control service.
 type stream struct {
 	mu      sync.Mutex
 	current *api.Client
@@ -47,10 +47,14 @@ func (s *stream) set(client *api.Client, lost error) {
 func (a *Agent) enrolled(lifetime context.Context) error {
 	a.startFollowing.Do(func() { go a.keepFollowing(lifetime) })
 	known := a.disk.snapshot()
+	_, err := a.stream.client()
+	if errors.Is(err, api.ErrRefused) && a.boot.Provider == spec.ProviderNone {
+		return brokenError{err}
+	}
 	if _, enrolled := known.self(); enrolled && known.revision != nil {
 		return nil
 	}
-	if _, err := a.stream.client(); err != nil {
+	if err != nil {
 		return err
 	}
 	return errors.New("the control service has sent no view yet")
@@ -79,41 +83,73 @@ func (a *Agent) keepFollowing(ctx context.Context) {
 // enrol returns a client of the first master that takes this machine.
 func (a *Agent) enrol(ctx context.Context) (*api.Client, error) {
 	known := a.disk.snapshot()
-	key, err := a.disk.machineKey()
-	if err != nil {
+	if err := a.disk.keepKey(); err != nil {
 		return nil, err
 	}
-	certificate, err := pki.MachineCertificate(known.Machine.Name, key)
+	proof, err := known.proof()
 	if err != nil {
 		return nil, err
 	}
 	var failures []error
 	try := func(masters []netip.Addr) *api.Client {
 		for _, i := range rand.Perm(len(masters)) {
-			client := api.NewClient(netip.AddrPortFrom(masters[i], api.ControlPort), a.boot.Root, certificate)
-			err := client.Enrol(ctx, provider.Proof{ID: known.Machine.ID})
+			client, err := a.controlClient(masters[i].String(), known.Machine.Name)
 			if err == nil {
-				return client
+				if _, err = client.Enrol(ctx, proof); err == nil {
+					return client
+				}
+				client.Close()
 			}
-			client.Close()
 			failures = append(failures, err)
 		}
 		return nil
 	}
 
 	masters := known.masters()
-	if known.Machine.Role == spec.RoleMaster {
+	if known.Machine.Role.ControlPlane() {
 		masters = []netip.Addr{known.Machine.Address}
 	}
 	if client := try(masters); client != nil {
 		return client, nil
 	}
-	hints, _, err := store.GetJSON[api.Hints](ctx, a.store, api.HintsKey)
-	if client := try(slices.DeleteFunc(hints.Masters, func(m netip.Addr) bool { return slices.Contains(masters, m) })); client != nil {
+	var more []netip.Addr
+	if !known.Machine.Role.ControlPlane() {
+		more, err = a.moreMasters(ctx, proof)
+	}
+	if client := try(slices.DeleteFunc(more, func(m netip.Addr) bool { return slices.Contains(masters, m) })); client != nil {
 		return client, nil
 	}
 	slices.SortFunc(failures, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
-	return nil, cmp.Or(errors.Join(failures...), err, errors.New("the hints name no master: run `ignitegen up`"))
+	return nil, cmp.Or(errors.Join(failures...), err, errors.New("the cluster has no master yet"))
+}
+
+// moreMasters is for a worker whose own list is empty or out of date.
+func (a *Agent) moreMasters(ctx context.Context, proof provider.Proof) ([]netip.Addr, error) {
+	known := a.disk.snapshot()
+	if a.boot.Provider != spec.ProviderNone {
+		hints, _, err := store.GetJSON[api.Hints](ctx, a.store, api.HintsKey)
+		return hints.Masters, err
+	}
+	for _, server := range known.revision.Spec.None.Servers {
+		client, err := a.controlClient(server, known.Machine.Name)
+		if err != nil {
+			return nil, err
+		}
+		welcome, err := client.Preview(ctx, proof)
+		if client.Close(); err == nil {
+			return state{Peers: welcome.Peers}.masters(), nil
+		}
+	}
+	return nil, nil
+}
+
+func (a *Agent) controlClient(host, ownName string) (*api.Client, error) {
+	key, err := a.disk.machineKey()
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := pki.MachineCertificate(ownName, key)
+	return api.NewClient(api.ControlAddress(host), a.boot.Root, certificate), err
 }
 
 func (a *Agent) takeView(view api.View) error {

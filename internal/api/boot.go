@@ -13,13 +13,15 @@ const (
 // BootFormat is the version of Boot that this release writes.
 const BootFormat = 1
 
-// Boot is all that user_data tells the agent. It holds no secret.
+// Boot is all that user_data, or a join by hand, tells the agent. It holds no secret.
 type Boot struct {
 	Version  int           `json:"version"`
 	Cluster  string        `json:"cluster"`
 	Root     string        `json:"root"`
 	Provider spec.Provider `json:"provider"`
 	Pool     string        `json:"pool"`
+	// Kubeadm marks a worker of a cluster that kubeadm made. It has no root, and does not enrol.
+	Kubeadm bool `json:"kubeadm,omitempty"`
 	// Store is the URL under which the hints and the agents are.
 	Store string `json:"store,omitempty"`
 }

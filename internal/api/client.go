@@ -7,29 +7,39 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"net/netip"
+	"strconv"
 	"time"
 
 	"github.com/ignitegen/ignitegen/internal/pki"
 	"github.com/ignitegen/ignitegen/internal/provider"
 )
 
-const callTimeout = 10 * time.Second
+const (
+	callTimeout = 10 * time.Second
+	dialTimeout = 3 * time.Second
+)
 
-// Client calls one master's control service. It never uses a proxy.
+// ErrRefused marks an answer that asking again, or another server, will not change.
+var ErrRefused = errors.New("refuses")
+
+// ControlAddress is where a machine's control service listens.
+func ControlAddress(host string) string { return net.JoinHostPort(host, strconv.Itoa(ControlPort)) }
+
+// Client calls one machine's control service. It never uses a proxy.
 type Client struct {
-	server netip.AddrPort
+	server string
 	http   *http.Client
 }
 
 // NewClient trusts only what the root certificate vouches for.
-func NewClient(server netip.AddrPort, root string, machine tls.Certificate) *Client {
+func NewClient(server string, root string, machine tls.Certificate) *Client {
 	return &Client{server: server, http: &http.Client{Transport: &http.Transport{
-		DialContext: (&net.Dialer{Timeout: 3 * time.Second}).DialContext,
+		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSClientConfig: &tls.Config{
 			MinVersion: tls.VersionTLS13, RootCAs: pki.Pool(root), ServerName: pki.ControlName,
 			Certificates: []tls.Certificate{machine},
@@ -46,8 +56,18 @@ func NewClient(server netip.AddrPort, root string, machine tls.Certificate) *Cli
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
 // Enrol pins the machine to its key. The same key may enrol again.
-func (c *Client) Enrol(ctx context.Context, proof provider.Proof) error {
-	_, err := call(ctx, c, EnrolPath, proof)
+func (c *Client) Enrol(ctx context.Context, proof provider.Proof) (Welcome, error) {
+	return ask[Welcome](ctx, c, EnrolPath, proof)
+}
+
+// Preview says what Enrol would, and changes nothing.
+func (c *Client) Preview(ctx context.Context, proof provider.Proof) (Welcome, error) {
+	return ask[Welcome](ctx, c, PreviewPath, proof)
+}
+
+// Leave gives up the machine's etcd membership, Node and pin, if it has them.
+func (c *Client) Leave(ctx context.Context) error {
+	_, err := call(ctx, c, LeavePath, struct{}{})
 	return err
 }
 
@@ -67,8 +87,13 @@ func (c *Client) CompleteNode(ctx context.Context) error {
 }
 
 // Report hands the machine's report on to the store.
-func (c *Client) Report(ctx context.Context, report Report) error {
-	_, err := call(ctx, c, ReportPath, report)
+func (c *Client) Report(ctx context.Context, report Report) (Receipt, error) {
+	return ask[Receipt](ctx, c, ReportPath, report)
+}
+
+// SendJournal answers a Receipt that wants the machine's logs.
+func (c *Client) SendJournal(ctx context.Context, journal []byte) error {
+	_, err := c.exchange(ctx, JournalPath, journal)
 	return err
 }
 
@@ -90,13 +115,25 @@ func (c *Client) Follow(ctx context.Context, each func(View) error) error {
 	}
 }
 
+func ask[Reply, T any](ctx context.Context, c *Client, path string, message T) (reply Reply, err error) {
+	data, err := call(ctx, c, path, message)
+	if err == nil {
+		err = json.Unmarshal(data, &reply)
+	}
+	return reply, err
+}
+
 func call[T any](ctx context.Context, c *Client, path string, message T) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	data, err := json.Marshal(message)
 	if err != nil {
 		return nil, err
 	}
+	return c.exchange(ctx, path, data)
+}
+
+func (c *Client) exchange(ctx context.Context, path string, data []byte) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
 	body, err := c.post(ctx, path, data)
 	if err != nil {
 		return nil, err
@@ -106,7 +143,7 @@ func call[T any](ctx context.Context, c *Client, path string, message T) ([]byte
 }
 
 func (c *Client) post(ctx context.Context, path string, data []byte) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+c.server.String()+path, bytes.NewReader(data))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+c.server+path, bytes.NewReader(data))
 	if err != nil {
 		return nil, err
 	}
@@ -117,6 +154,9 @@ func (c *Client) post(ctx context.Context, path string, data []byte) (io.ReadClo
 	if response.StatusCode != http.StatusOK {
 		defer func() { _ = response.Body.Close() }()
 		reason, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
+		if response.StatusCode == http.StatusForbidden {
+			return nil, fmt.Errorf("the control service at %s %w: %s", c.server, ErrRefused, bytes.TrimPrefix(bytes.TrimSpace(reason), []byte("refused: ")))
+		}
 		return nil, fmt.Errorf("the control service at %s answers %s: %s", c.server, response.Status, bytes.TrimSpace(reason))
 	}
 	return response.Body, nil

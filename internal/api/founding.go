@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"time"
 
 	"github.com/ignitegen/ignitegen/internal/store"
 	"github.com/ignitegen/ignitegen/internal/version"
@@ -33,6 +34,8 @@ type Founding struct {
 	Machine string `json:"machine"`
 	// EtcdCluster is etcd's own id for the cluster, once founded.
 	EtcdCluster uint64 `json:"etcdCluster,omitempty,string"`
+	// Until ends the right to found, where a file carries it.
+	Until time.Time `json:"until,omitzero"`
 
 	seen store.ETag
 }
@@ -51,4 +54,10 @@ func ReadFounding(ctx context.Context, s store.Store) (Founding, error) {
 func (f Founding) Write(ctx context.Context, s store.Store) error {
 	f.Version = foundingFormat
 	return store.PutJSONIf(ctx, s, FoundingKey, f, f.seen)
+}
+
+// Replace stores the record over any other. It is for a copy that has only one writer.
+func (f Founding) Replace(ctx context.Context, s store.Store) error {
+	f.Version = foundingFormat
+	return store.PutJSON(ctx, s, FoundingKey, f)
 }

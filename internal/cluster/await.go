@@ -47,6 +47,8 @@ func (c *Cluster) awaitHealth(ctx context.Context, began time.Time, timeout time
 			return errors.New("the cluster was removed while it came up")
 		case slices.ContainsFunc(status.Machines, func(m MachineStatus) bool { return m.broken }):
 			return c.failure(ctx, status, "cannot come up")
+		case len(status.vacancies) > 0:
+			return c.failure(ctx, status, fmt.Sprintf("has revision %d, but lacks machines", status.Revision))
 		case time.Now().After(deadline):
 			return c.failure(ctx, status, "is not up after "+timeout.String())
 		case time.Since(explained) > explainEvery:
@@ -62,8 +64,11 @@ func (c *Cluster) awaitHealth(ctx context.Context, began time.Time, timeout time
 
 func (c *Cluster) failure(ctx context.Context, status *Status, verdict string) error {
 	c.diagnose(ctx, status)
-	return fmt.Errorf("cluster %q %s\n%s\nThe machines are left as they are: `ignitegen logs MACHINE` shows more, and `ignitegen down --yes` removes them",
-		status.Name, verdict, indent(status.Problems(), "  "))
+	next := "`ignitegen logs MACHINE` shows more"
+	if c.Spec.MakesMachines() {
+		next += ", and `ignitegen down --yes` removes them"
+	}
+	return fmt.Errorf("cluster %q %s\n%s\nThe machines are left as they are: %s", status.Name, verdict, indent(status.Problems(), "  "), next)
 }
 
 // Problems says what is wrong with the cluster and with each machine, in lines.

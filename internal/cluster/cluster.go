@@ -24,6 +24,9 @@ type Cluster struct {
 	Spec  *spec.Spec
 	Lock  *spec.Lock
 	Infra infra.Infra
+	// Trust and Logins are what the spec only refers to.
+	Trust  string
+	Logins map[string]string
 	// Progress gets a line for each step.
 	Progress io.Writer
 }
@@ -61,7 +64,7 @@ func (c *Cluster) Machine(ctx context.Context, name string) (infra.Machine, erro
 		return infra.Machine{}, err
 	}
 	if len(machines) == 0 {
-		return infra.Machine{}, fmt.Errorf("cluster %q has no machines: run `ignitegen up`", c.Spec.Name)
+		return infra.Machine{}, fmt.Errorf("cluster %q has no machines: %s", c.Spec.Name, c.howToBegin())
 	}
 	if i := slices.IndexFunc(machines, func(m infra.Machine) bool { return m.Name == name }); i >= 0 {
 		return machines[i], nil
@@ -88,6 +91,10 @@ func slotsOf(s *spec.Spec, machines []infra.Machine) []slot {
 	}
 	var slots []slot
 	for _, pool := range s.Pools {
+		if !s.MakesMachines() {
+			slots = append(slots, givenSlots(pool, machines)...)
+			continue
+		}
 		for i := range pool.Count {
 			name := s.MachineName(pool, i)
 			slots = append(slots, slot{name: name, pool: pool, machine: byName[name]})
@@ -96,4 +103,21 @@ func slotsOf(s *spec.Spec, machines []infra.Machine) []slot {
 	return slots
 }
 
+// givenSlots are the machines that have joined a pool, under their own names.
+func givenSlots(pool spec.Pool, machines []infra.Machine) (slots []slot) {
+	for i, m := range machines {
+		if m.Pool == pool.Name {
+			slots = append(slots, slot{name: m.Name, pool: pool, machine: &machines[i]})
+		}
+	}
+	return slots
+}
+
 func indent(text, by string) string { return by + strings.ReplaceAll(text, "\n", "\n"+by) }
+
+func (c *Cluster) howToBegin() string {
+	if c.Spec.MakesMachines() {
+		return "run `ignitegen up`"
+	}
+	return "none of none.servers answers; if the first has not joined yet, run `ignitegen bundle > first.bundle`"
+}

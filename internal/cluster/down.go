@@ -7,13 +7,22 @@ import (
 	"time"
 
 	"github.com/ignitegen/ignitegen/internal/api"
+	"github.com/ignitegen/ignitegen/internal/infra"
 	"github.com/ignitegen/ignitegen/internal/store"
 	"github.com/ignitegen/ignitegen/internal/wait"
 )
 
+// ErrOwnMachines is why Down refuses on provider none.
+var ErrOwnMachines = errors.New("the machines are your own, so ignitegen does not remove them\n" +
+	"  fix: run `nodeagent reset` on each: workers first, and the last etcd member with --force, which deletes the cluster's data")
+
 // Down removes the cluster. The record is closed first, so that nothing founds meanwhile.
 func (c *Cluster) Down(ctx context.Context) error {
-	release, err := c.Infra.Exclusive(ctx)
+	maker, makes := c.Infra.(infra.Maker)
+	if !makes {
+		return ErrOwnMachines
+	}
+	release, err := maker.Exclusive(ctx)
 	if err != nil {
 		return err
 	}
@@ -21,13 +30,13 @@ func (c *Cluster) Down(ctx context.Context) error {
 	if err := c.advance(ctx, api.Ending); err != nil {
 		return err
 	}
-	if err := c.Infra.RemoveMachines(ctx); err != nil {
+	if err := maker.RemoveMachines(ctx); err != nil {
 		return fmt.Errorf("%w; run `ignitegen down --yes` again", err)
 	}
 	if err := c.advance(ctx, api.Ended); err != nil {
 		return err
 	}
-	return c.Infra.Remove(ctx)
+	return maker.Remove(ctx)
 }
 
 func (c *Cluster) advance(ctx context.Context, to api.FoundingState) error {

@@ -132,6 +132,8 @@ func (f *fake) Remove(context.Context) error {
 
 func (f *fake) Diagnose(_ context.Context, m infra.Machine) string { return "the console of " + m.Name }
 
+func (f *fake) Logs(context.Context, infra.Machine) ([]byte, error) { return nil, nil }
+
 func (f *fake) Command(context.Context, infra.Machine, bool, ...string) *exec.Cmd { return nil }
 
 func (f *fake) Get(ctx context.Context, key string) (data []byte, tag store.ETag, err error) {

@@ -13,11 +13,20 @@ import (
 
 // growth reports whether the spec asks for more workers than a running cluster
 // has. Any other change would restart or remove something, and is refused.
-func growth(old *spec.Revision, s *spec.Spec, lock *spec.Lock) (grows bool, err error) {
-	refused := differing("cluster.lock: ", old.Lock, *lock)
+func growth(old, next *spec.Revision) (grows bool, err error) {
+	s := &next.Spec
+	refused := differing("cluster.lock: ", old.Lock, next.Lock)
+	if old.Trust != next.Trust {
+		refused = append(refused, "the certificates under trust")
+	}
+	if !maps.Equal(old.Logins, next.Logins) {
+		refused = append(refused, "the logins under registries")
+	}
+	// No program restarts for the list of servers, but for the API's certificate, which is reloaded.
+	grows = s.None != nil && old.Spec.None != nil && !slices.Equal(s.None.Servers, old.Spec.None.Servers)
 	refused = append(refused, differing("", settings(old.Spec), settings(*s))...)
 	// The first workers would close the masters to pods.
-	mayGrow := old.Spec.Count(spec.RoleWorker) > 0
+	mayGrow := slices.ContainsFunc(old.Spec.Pools, func(p spec.Pool) bool { return p.Role == spec.RoleWorker && old.Spec.Expected(p) > 0 })
 	for _, pool := range s.Pools {
 		before, existed := old.Spec.Pool(pool.Name)
 		switch {
@@ -36,17 +45,21 @@ func growth(old *spec.Revision, s *spec.Spec, lock *spec.Lock) (grows bool, err 
 		}
 	}
 	if len(refused) > 0 {
+		anew := "run `ignitegen down --yes`, which deletes the cluster's data, then `ignitegen up`"
+		if !s.MakesMachines() {
+			anew = "run `nodeagent reset` on every machine, which deletes the cluster's data, then `ignitegen bundle --anew`"
+		}
 		return false, fmt.Errorf("cluster %q is running, and these have changed:\n%s\n"+
 			"  cause: this release can add workers to a cluster that has some, and change nothing else in place\n"+
-			"  fix:   undo the change, or run `ignitegen down --yes`, which deletes the cluster's data, then `ignitegen up`",
-			old.Spec.Name, indent(strings.Join(refused, "\n"), "    "))
+			"  fix:   undo the change, or %s",
+			old.Spec.Name, indent(strings.Join(refused, "\n"), "    "), anew)
 	}
 	return grows, nil
 }
 
 // settings leaves out the pools, and the versions, for which the lock speaks.
 func settings(s spec.Spec) spec.Spec {
-	s.Pools, s.Etcd.Version = nil, ""
+	s.Pools, s.None, s.Etcd.Version = nil, nil, ""
 	if s.Kubernetes != nil {
 		k := *s.Kubernetes
 		k.Version, s.Kubernetes = "", &k

@@ -22,6 +22,7 @@ type Plan struct {
 	Create []string `json:"create"`
 	Start  []string `json:"start"`
 
+	exists       bool
 	slots        []slot
 	userData     map[string][]byte
 	seenRevision store.ETag
@@ -54,6 +55,9 @@ func (c *Cluster) Plan(ctx context.Context) (*Plan, error) {
 	p := &Plan{Revision: 1, NewRevision: true, Create: []string{}, Start: []string{}, userData: map[string][]byte{}}
 	var err error
 	for _, pool := range c.Spec.Pools {
+		if !c.Spec.MakesMachines() {
+			break
+		}
 		if p.userData[pool.Name], err = payload.Render(c.Spec, c.Lock, pool, ""); err != nil {
 			return nil, err
 		}
@@ -72,8 +76,8 @@ func (c *Cluster) Plan(ctx context.Context) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.seenRevision = seen; old != nil {
-		if p.NewRevision, err = growth(old, c.Spec, c.Lock); err != nil {
+	if p.seenRevision, p.exists = seen, old != nil; p.exists {
+		if p.NewRevision, err = growth(old, c.Revision(old.Number)); err != nil {
 			return nil, err
 		}
 		if p.Revision = old.Number; p.NewRevision {
@@ -100,6 +104,10 @@ func (c *Cluster) Plan(ctx context.Context) (*Plan, error) {
 	return p, nil
 }
 
-func (c *Cluster) revision(number int) *spec.Revision {
-	return &spec.Revision{Version: spec.RevisionFormat, Number: number, Spec: *c.Spec, Lock: *c.Lock, Mirror: c.Infra.MirrorURL()}
+// Revision is what the operator wants, under that number.
+func (c *Cluster) Revision(number int) *spec.Revision {
+	return &spec.Revision{
+		Version: spec.RevisionFormat, Number: number, Spec: *c.Spec, Lock: *c.Lock,
+		Mirror: c.Infra.MirrorURL(), Trust: c.Trust, Logins: c.Logins,
+	}
 }

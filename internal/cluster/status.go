@@ -1,9 +1,13 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -24,6 +28,9 @@ type Status struct {
 	Endpoints infra.Endpoints `json:"endpoints"`
 	Etcd      EtcdStatus      `json:"etcd"`
 	Machines  []MachineStatus `json:"machines"`
+
+	// vacancies name the pools that wait for the user to join machines.
+	vacancies []string
 }
 
 // EtcdStatus is how etcd is.
@@ -67,7 +74,7 @@ func (c *Cluster) reported(ctx context.Context) (*Status, error) {
 		return nil, err
 	}
 	if revision == nil {
-		status.Problem = "the cluster does not exist: run `ignitegen up`"
+		status.Problem = "the cluster does not exist: " + c.howToBegin()
 		return status, nil
 	}
 	record, err := c.founding(ctx)
@@ -90,6 +97,11 @@ func (c *Cluster) reported(ctx context.Context) (*Status, error) {
 	} else if record.State != api.Founded {
 		status.Problem = "etcd is not founded"
 	}
+	if !revision.Spec.MakesMachines() {
+		status.Etcd.Wanted = max(status.Etcd.Wanted, len(slices.DeleteFunc(slices.Clone(machines), func(m infra.Machine) bool { return m.Role != revision.Spec.EtcdRole() })))
+		status.vacancies = vacancies(&revision.Spec, machines)
+		status.Problem = cmp.Or(status.Problem, strings.Join(status.vacancies, "\n"))
+	}
 	status.Healthy = status.Problem == ""
 	for _, s := range slotsOf(&revision.Spec, machines) {
 		m := MachineStatus{Name: s.name, Pool: s.pool.Name, Role: s.pool.Role, Problem: "it does not exist: run `ignitegen up`", broken: true}
@@ -103,6 +115,19 @@ func (c *Cluster) reported(ctx context.Context) (*Status, error) {
 		status.Machines = append(status.Machines, m)
 	}
 	return status, nil
+}
+
+func vacancies(s *spec.Spec, machines []infra.Machine) (lines []string) {
+	for _, pool := range s.Pools {
+		want := pool.Count
+		if pool.Role.ControlPlane() {
+			want = s.Expected(pool)
+		}
+		if have := len(givenSlots(pool, machines)); have < want {
+			lines = append(lines, fmt.Sprintf("pool %q has %d of %d machines: join one with the line from `ignitegen token --pool %[1]s`", pool.Name, have, want))
+		}
+	}
+	return lines
 }
 
 func (m *MachineStatus) judge(machine *infra.Machine, report api.Report, revision int) {
@@ -145,7 +170,9 @@ func (c *Cluster) reports(ctx context.Context) (map[string]api.Report, error) {
 	newest := map[string]api.Report{}
 	for _, key := range keys {
 		own, _, err := store.GetJSON[api.Report](ctx, c.Infra.Store(), key)
-		if err != nil {
+		if errors.Is(err, store.ErrNotFound) {
+			continue // its machine has fallen silent since the listing
+		} else if err != nil {
 			return nil, err
 		}
 		for _, report := range append(own.Workers, own) {

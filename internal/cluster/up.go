@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ignitegen/ignitegen/internal/api"
+	"github.com/ignitegen/ignitegen/internal/infra"
 	"github.com/ignitegen/ignitegen/internal/pki"
 	"github.com/ignitegen/ignitegen/internal/spec"
 	"github.com/ignitegen/ignitegen/internal/store"
@@ -23,21 +24,56 @@ type UpOptions struct {
 	Timeout time.Duration
 }
 
+// ErrNotBegun is returned by Up while the user has brought no machine.
+var ErrNotBegun = errors.New("no machine runs the cluster yet")
+
 // Up makes the cluster, and returns when it works.
 func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 	began := time.Now()
-	if err := c.make(ctx, options); err != nil {
+	var err error
+	switch resources := c.Infra.(type) {
+	case infra.Maker:
+		err = c.make(ctx, resources, options)
+	case infra.Given:
+		err = c.revise(ctx, resources, options.Bundle)
+	}
+	if err != nil {
 		return err
 	}
 	return c.awaitHealth(ctx, began, options.Timeout)
 }
 
-func (c *Cluster) make(ctx context.Context, options UpOptions) error {
+func (c *Cluster) revise(ctx context.Context, machines infra.Given, bundle *pki.Bundle) error {
+	plan, err := c.Plan(ctx)
+	if err != nil {
+		return err
+	}
+	if !plan.exists {
+		return ErrNotBegun
+	}
+	if err := c.putRevision(ctx, plan, bundle); err != nil {
+		return err
+	}
+	return machines.Spread(ctx)
+}
+
+func (c *Cluster) putRevision(ctx context.Context, plan *Plan, bundle *pki.Bundle) error {
+	if !plan.NewRevision {
+		return nil
+	}
+	signed, err := bundle.SignRevision(c.Revision(plan.Revision))
+	if err != nil {
+		return err
+	}
+	return store.PutJSONIf(ctx, c.Infra.Store(), api.RevisionKey, signed, plan.seenRevision)
+}
+
+func (c *Cluster) make(ctx context.Context, maker infra.Maker, options UpOptions) error {
 	agents, err := c.missingAgents(ctx, options.Agent)
 	if err != nil {
 		return err
 	}
-	release, err := c.Infra.Exclusive(ctx)
+	release, err := maker.Exclusive(ctx)
 	if err != nil {
 		return err
 	}
@@ -47,7 +83,7 @@ func (c *Cluster) make(ctx context.Context, options UpOptions) error {
 	if err != nil {
 		return err
 	}
-	if err := c.Infra.Prepare(ctx, func(what string) { c.say("  ..  %s", what) }); err != nil {
+	if err := maker.Prepare(ctx, func(what string) { c.say("  ..  %s", what) }); err != nil {
 		return err
 	}
 
@@ -61,28 +97,21 @@ func (c *Cluster) make(ctx context.Context, options UpOptions) error {
 	if err := putChanged(ctx, objects, api.BundleKey, options.Bundle); err != nil {
 		return err
 	}
-	revision := c.revision(plan.Revision)
-	if plan.NewRevision {
-		signed, err := options.Bundle.SignRevision(revision)
-		if err != nil {
-			return err
-		}
-		if err := store.PutJSONIf(ctx, objects, api.RevisionKey, signed, plan.seenRevision); err != nil {
-			return err
-		}
+	if err := c.putRevision(ctx, plan, options.Bundle); err != nil {
+		return err
 	}
 
 	for _, s := range plan.slots {
 		if s.machine == nil {
-			if err := c.Infra.Create(ctx, s.name, s.pool, plan.userData[s.pool.Name]); err != nil {
+			if err := maker.Create(ctx, s.name, s.pool, plan.userData[s.pool.Name]); err != nil {
 				return fmt.Errorf("create %s: %w", s.name, err)
 			}
 		}
 	}
-	if err := c.writeHints(ctx, revision); err != nil {
+	if err := c.writeHints(ctx, c.Revision(plan.Revision)); err != nil {
 		return err
 	}
-	if err := c.Infra.Start(ctx); err != nil {
+	if err := maker.Start(ctx); err != nil {
 		return err
 	}
 	return c.nameFounder(ctx, plan)

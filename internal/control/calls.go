@@ -3,10 +3,10 @@ package control
 import (
 	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -14,36 +14,15 @@ import (
 
 	"github.com/ignitegen/ignitegen/internal/api"
 	"github.com/ignitegen/ignitegen/internal/pki"
-	"github.com/ignitegen/ignitegen/internal/provider"
 	"github.com/ignitegen/ignitegen/internal/spec"
 )
-
-func (s *Service) enrol(_ http.ResponseWriter, r *http.Request) error {
-	proof, err := decode[provider.Proof](r)
-	if err != nil {
-		return err
-	}
-	from, err := netip.ParseAddrPort(r.RemoteAddr)
-	if err != nil {
-		return err
-	}
-	machine, err := s.Provider.Verify(r.Context(), proof, from.Addr())
-	if err != nil {
-		return err
-	}
-	revision, _, _ := s.Revision()
-	if pool, found := revision.Spec.Pool(machine.Pool); !found || pool.Role != machine.Role || !pool.Role.Node() {
-		return fmt.Errorf("%w: revision %d has no %s pool %q of Nodes", errRefused, revision.Number, machine.Role, machine.Pool)
-	}
-	return s.pins.add(r.Context(), machine, pki.KeyDigest(r.TLS.PeerCertificates[0]), revision.Spec.Kubernetes.PodCIDR)
-}
 
 func (s *Service) sign(w http.ResponseWriter, r *http.Request, caller pin) error {
 	request, err := decode[api.SignRequest](r)
 	if err != nil {
 		return err
 	}
-	if !request.Purpose.ForWorker() {
+	if !request.Purpose.ForWorker() || !caller.Machine.Role.Node() {
 		return fmt.Errorf("%w: the control service signs no %q certificate", errRefused, request.Purpose)
 	}
 	key, err := x509.ParsePKIXPublicKey(request.PublicKey)
@@ -65,10 +44,13 @@ func (s *Service) completeNode(_ http.ResponseWriter, r *http.Request, caller pi
 	if !found {
 		return fmt.Errorf("%w: revision %d has no pool %q", errRefused, revision.Number, caller.Machine.Pool)
 	}
+	if s.CompleteNode == nil {
+		return errors.New("this server is no master")
+	}
 	return s.CompleteNode(r.Context(), caller.Machine.Name, pool, caller.PodCIDR)
 }
 
-func (s *Service) report(_ http.ResponseWriter, r *http.Request, caller pin) error {
+func (s *Service) report(w http.ResponseWriter, r *http.Request, caller pin) error {
 	report, err := decode[api.Report](r)
 	if err != nil {
 		return err
@@ -82,7 +64,7 @@ func (s *Service) report(_ http.ResponseWriter, r *http.Request, caller pin) err
 	s.reports[report.Machine] = report
 	s.mu.Unlock()
 	s.Reported()
-	return nil
+	return json.NewEncoder(w).Encode(api.Receipt{JournalWanted: len(s.wishesFor(caller.Machine.Name)) > 0})
 }
 
 // Workers returns the fresh reports that workers have sent to this master.
@@ -93,24 +75,27 @@ func (s *Service) Workers() []api.Report {
 	return slices.Collect(maps.Values(s.reports))
 }
 
-func (s *Service) follow(w http.ResponseWriter, r *http.Request, _ pin) error {
+func (s *Service) follow(w http.ResponseWriter, r *http.Request, caller pin) error {
+	pins, err := s.pins()
+	if err != nil {
+		return err
+	}
 	// Without a leader the watch ends, and the caller moves to another master.
 	ctx := clientv3.WithRequireLeader(r.Context())
 	var changes clientv3.WatchChan
 	for {
 		_, signed, revised := s.Revision()
-		all, etcdRevision, err := s.pins.all(ctx)
+		all, etcdRevision, err := pins.all(ctx)
 		if err != nil {
 			return err
 		}
 		if changes == nil {
-			changes = s.Etcd.Watch(ctx, pinPrefix, clientv3.WithPrefix(), clientv3.WithRev(etcdRevision+1))
+			changes = pins.etcd.Watch(ctx, pinPrefix, clientv3.WithPrefix(), clientv3.WithRev(etcdRevision+1))
 		}
-		view := api.View{Revision: signed, KubernetesCA: s.Bundle.Trust(pki.Kubernetes)}
-		for _, p := range all {
-			view.Peers = append(view.Peers, api.Peer{Name: p.Machine.Name, Role: p.Machine.Role, Address: p.Machine.Address, PodCIDR: p.PodCIDR})
+		if !slices.Contains(all, caller) {
+			return nil // it was removed, and is told so when it asks again
 		}
-		if err := json.NewEncoder(w).Encode(view); err != nil {
+		if err := json.NewEncoder(w).Encode(s.view(signed, all)); err != nil {
 			return err
 		}
 		if err := http.NewResponseController(w).Flush(); err != nil {

@@ -61,8 +61,8 @@ func TestAWorkerReportsForItselfAlone(t *testing.T) {
 	at, worker := w.master(), w.machine("a", spec.RoleWorker)
 	// Its clock is far behind, which must not make the report stale.
 	report := api.Report{Machine: "i-99", Time: time.Unix(0, 0), Ready: true, Workers: []api.Report{{Machine: "i-98"}}}
-	wantRefusal(t, w.enrol(w.machine("m", spec.RoleMaster), at).Report(t.Context(), report), "reports through the store")
-	must(t, w.enrol(worker, at).Report(t.Context(), report))
+	wantRefusal(t, errorOf(w.enrol(w.machine("m", spec.RoleMaster), at).Report(t.Context(), report)), "reports through the store")
+	must(t, errorOf(w.enrol(worker, at).Report(t.Context(), report)))
 
 	at.mu.Lock()
 	at.reports["silent"] = api.Report{Machine: "silent", Time: time.Now().Add(-2 * api.ReportStale)}

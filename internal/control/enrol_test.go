@@ -21,7 +21,7 @@ func (w *world) wantNotEnrolled(client *api.Client) {
 	must(w.t, err)
 	_, signErr := client.Sign(w.t.Context(), pki.KubeletClient, key.Public())
 	_, followErr := w.view(client)
-	for _, err := range []error{signErr, followErr, client.CompleteNode(w.t.Context()), client.Report(w.t.Context(), api.Report{})} {
+	for _, err := range []error{signErr, followErr, client.CompleteNode(w.t.Context()), errorOf(client.Report(w.t.Context(), api.Report{}))} {
 		wantRefusal(w.t, err, "is enrolled with this key")
 	}
 }
@@ -34,8 +34,8 @@ func TestEnrolmentPinsAMachineToItsKey(t *testing.T) {
 	w.wantNotEnrolled(first(one))
 
 	for _, at := range []master{one, one, other} {
-		must(t, first(at).Enrol(t.Context(), proof))
-		wantRefusal(t, second(at).Enrol(t.Context(), proof), "a is enrolled with another key")
+		must(t, errorOf(first(at).Enrol(t.Context(), proof)))
+		wantRefusal(t, errorOf(second(at).Enrol(t.Context(), proof)), "a is enrolled with another key")
 		w.wantNotEnrolled(second(at))
 		view, err := w.view(first(at))
 		must(t, err)
@@ -55,13 +55,13 @@ func TestRefusedEnrolments(t *testing.T) {
 		{"an oversized request", strings.Repeat("x", maxRequest), "at most"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			wantRefusal(t, w.caller("a")(at).Enrol(t.Context(), provider.Proof{ID: tt.id}), tt.want)
+			wantRefusal(t, errorOf(w.caller("a")(at).Enrol(t.Context(), provider.Proof{ID: tt.id})), tt.want)
 		})
 	}
-	if err := w.caller("a")(at).Enrol(t.Context(), provider.Proof{ID: "outage"}); !strings.Contains(fmt.Sprint(err), "503") {
+	if err := errorOf(w.caller("a")(at).Enrol(t.Context(), provider.Proof{ID: "outage"})); !strings.Contains(fmt.Sprint(err), "503") {
 		t.Errorf("error = %v; an outage is worth another try, so want a 503", err)
 	}
-	pinned, _, err := at.pins.all(t.Context())
+	pinned, _, err := at.connected.Load().all(t.Context())
 	must(t, err)
 	equal(t, "pins", pinned, nil)
 }
@@ -71,7 +71,7 @@ func TestAKeyCannotTakeAnothersName(t *testing.T) {
 	at := w.master()
 	w.enrol(w.machine("b", spec.RoleWorker), at)
 	misnamed := w.caller("b")(at)
-	must(t, misnamed.Enrol(t.Context(), provider.Proof{ID: w.machine("a", spec.RoleWorker).ID}))
+	must(t, errorOf(misnamed.Enrol(t.Context(), provider.Proof{ID: w.machine("a", spec.RoleWorker).ID})))
 	w.wantNotEnrolled(misnamed)
 }
 
@@ -95,13 +95,13 @@ func TestEnrolmentsAtOnceGetDistinctRangesUntilNoneIsLeft(t *testing.T) {
 	for i := range 16 {
 		m := w.machine(fmt.Sprint("w", i), spec.RoleWorker)
 		own := w.caller(m.Name)(masters[i%2])
-		group.Go(func() error { return own.Enrol(t.Context(), provider.Proof{ID: m.ID}) })
+		group.Go(func() error { return errorOf(own.Enrol(t.Context(), provider.Proof{ID: m.ID})) })
 		client, want[fmt.Sprintf("10.8.%d.0/24", i)] = own, true
 	}
 	must(t, group.Wait())
 
 	last := provider.Proof{ID: w.machine("last", spec.RoleWorker).ID}
-	wantRefusal(t, w.caller("last")(masters[0]).Enrol(t.Context(), last), "10.8.0.0/20 has no /24 left")
+	wantRefusal(t, errorOf(w.caller("last")(masters[0]).Enrol(t.Context(), last)), "10.8.0.0/20 has no /24 left")
 	view, err := w.view(client)
 	must(t, err)
 	got := map[string]bool{}
@@ -120,7 +120,7 @@ func TestOfTwoKeysAtOnceOneIsPinned(t *testing.T) {
 		results := make(chan error)
 		for _, at := range masters {
 			client := w.caller(m.Name)(at)
-			go func() { results <- client.Enrol(t.Context(), provider.Proof{ID: m.ID}) }()
+			go func() { results <- errorOf(client.Enrol(t.Context(), provider.Proof{ID: m.ID})) }()
 		}
 		won, lost := <-results, <-results
 		if won != nil {

@@ -100,7 +100,7 @@ func (w *world) master() master {
 	pair := filepath.Join(w.t.TempDir(), "pair")
 	must(w.t, os.WriteFile(pair, append(certificate, key...), 0o600))
 	service := New(Config{
-		Bundle: w.etcd.Bundle, Provider: w, Etcd: w.etcd.Client(w.etcd.Machines[0]), PairPath: pair, Log: slog.New(slog.DiscardHandler),
+		Bundle: w.etcd.Bundle, Provider: w, Self: self, PairPath: pair, Log: slog.New(slog.DiscardHandler),
 		Revision: func() (*spec.Revision, pki.SignedRevision, <-chan struct{}) {
 			w.mu.Lock()
 			defer w.mu.Unlock()
@@ -118,6 +118,7 @@ func (w *world) master() master {
 			w.reported++
 		},
 	})
+	service.Connect(w.etcd.Client(w.etcd.Machines[0]))
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	must(w.t, err)
 	var serving sync.WaitGroup
@@ -133,7 +134,7 @@ func (w *world) caller(name string) func(master) *api.Client {
 	return func(to master) *api.Client {
 		certificate, err := pki.MachineCertificate(name, key)
 		must(w.t, err)
-		client := api.NewClient(to.address, w.etcd.Bundle.Root.Certificate, certificate)
+		client := api.NewClient(to.address.String(), w.etcd.Bundle.Root.Certificate, certificate)
 		w.t.Cleanup(client.Close)
 		return client
 	}
@@ -142,7 +143,7 @@ func (w *world) caller(name string) func(master) *api.Client {
 func (w *world) enrol(m provider.Machine, at master) *api.Client {
 	w.t.Helper()
 	client := w.caller(m.Name)(at)
-	must(w.t, client.Enrol(w.t.Context(), provider.Proof{ID: m.ID}))
+	must(w.t, errorOf(client.Enrol(w.t.Context(), provider.Proof{ID: m.ID})))
 	return client
 }
 
@@ -171,7 +172,9 @@ func equal[T any](t *testing.T, what string, got, want T) {
 
 func wantRefusal(t *testing.T, err error, cause string) {
 	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), "403 Forbidden") || !strings.Contains(err.Error(), cause) {
+	if !errors.Is(err, api.ErrRefused) || !strings.Contains(err.Error(), cause) {
 		t.Errorf("error = %v, want a 403 with %q", err, cause)
 	}
 }
+
+func errorOf[T any](_ T, err error) error { return err }

@@ -1,5 +1,6 @@
-// Package control is the service that masters offer to the cluster's Nodes:
-// enrolment, certificates, and one stream of the revision and the peers.
+// Package control is the service of control-plane machines: enrolment,
+// certificates, one stream of the revision and the peers, and the operator's
+// way in where there is no store.
 //
 // A caller is known by the key of its TLS certificate. What it is and what it
 // gets come from the provider's record, never from its request.
@@ -17,6 +18,7 @@ import (
 	"net/http"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -30,19 +32,26 @@ import (
 const (
 	requestTimeout = 8 * time.Second
 	maxRequest     = 64 << 10
+	maxRevision    = 8 << 20
 )
 
 // Config is what a Service needs of its machine.
 type Config struct {
 	Bundle   *pki.Bundle
 	Provider provider.Provider
-	Etcd     *clientv3.Client
+	Self     provider.Machine
 	// PairPath holds the serving certificate. It is read for each connection, since it is renewed.
 	PairPath string
-	// Revision returns the master's revision, and a channel that closes when that changes.
+	// Revision returns the machine's revision, and a channel that closes when that changes.
 	Revision func() (*spec.Revision, pki.SignedRevision, <-chan struct{})
 	// CompleteNode gives a Node its pool's labels and its pod range.
 	CompleteNode func(ctx context.Context, name string, pool spec.Pool, pods netip.Prefix) error
+	// DeleteNode is, like CompleteNode, nil on an etcd machine.
+	DeleteNode func(ctx context.Context, name string) error
+	// Accept keeps a revision, if it is newer.
+	Accept   func(pki.SignedRevision) error
+	Overview func(context.Context) api.Overview
+	Journal  func(context.Context) []byte
 	// Reported is called when Workers has changed.
 	Reported func()
 	Log      *slog.Logger
@@ -51,15 +60,26 @@ type Config struct {
 // Service is the control service.
 type Service struct {
 	Config
-	pins *pins
+	connected atomic.Pointer[pins]
 
 	mu      sync.Mutex
 	reports map[string]api.Report
+	wishes  []*journalWish
 }
 
 // New returns a service that is ready to Serve.
 func New(config Config) *Service {
-	return &Service{Config: config, pins: &pins{etcd: config.Etcd}, reports: map[string]api.Report{}}
+	return &Service{Config: config, reports: map[string]api.Report{}}
+}
+
+// Connect gives the service its etcd. Until then it answers only what needs no quorum.
+func (s *Service) Connect(etcd *clientv3.Client) { s.connected.Store(&pins{etcd: etcd}) }
+
+func (s *Service) pins() (*pins, error) {
+	if pins := s.connected.Load(); pins != nil {
+		return pins, nil
+	}
+	return nil, errors.New("this server's etcd does not serve yet")
 }
 
 // Serve answers on the listener until ctx ends.
@@ -70,6 +90,17 @@ func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
 	mux.Handle("POST "+api.NodePath, s.answer(s.enrolled(s.completeNode)))
 	mux.Handle("POST "+api.ReportPath, s.answer(s.enrolled(s.report)))
 	mux.Handle("POST "+api.FollowPath, s.answer(s.enrolled(s.follow)))
+	mux.Handle("POST "+api.JournalPath, s.answer(s.enrolled(s.journal)))
+	mux.Handle("POST "+api.PreviewPath, s.answer(s.enrol))
+	mux.Handle("POST "+api.LeavePath, s.answer(s.leave))
+	mux.Handle("POST "+api.OverviewPath, s.answer(s.operator(s.overview)))
+	mux.Handle("POST "+api.RevisePath, s.answer(s.operator(s.revise)))
+	mux.Handle("POST "+api.LogsPath, s.answer(s.operator(s.logs)))
+	mux.Handle("POST "+api.RemovePath, s.answer(s.operator(s.remove)))
+	root, err := pki.ParseCertificate([]byte(s.Bundle.Root.Certificate))
+	if err != nil {
+		return err
+	}
 	server := &http.Server{
 		Handler:           mux,
 		ReadHeaderTimeout: requestTimeout,
@@ -81,6 +112,8 @@ func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
 			ClientAuth: tls.RequireAnyClientCert,
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 				pair, err := tls.LoadX509KeyPair(s.PairPath, s.PairPath)
+				// A token holds only the root's digest.
+				pair.Certificate = append(pair.Certificate, root.Raw)
 				return &pair, err
 			},
 		},
@@ -111,8 +144,12 @@ func (s *Service) answer(handle handler) http.Handler {
 
 func (s *Service) enrolled(handle func(http.ResponseWriter, *http.Request, pin) error) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
+		pins, err := s.pins()
+		if err != nil {
+			return err
+		}
 		certificate := r.TLS.PeerCertificates[0]
-		caller, err := s.pins.holder(r.Context(), certificate.Subject.CommonName, pki.KeyDigest(certificate))
+		caller, err := pins.holder(r.Context(), certificate.Subject.CommonName, pki.KeyDigest(certificate))
 		if err != nil {
 			return err
 		}
@@ -120,9 +157,11 @@ func (s *Service) enrolled(handle func(http.ResponseWriter, *http.Request, pin) 
 	}
 }
 
-func decode[T any](r *http.Request) (message T, err error) {
-	if err := json.NewDecoder(io.LimitReader(r.Body, maxRequest)).Decode(&message); err != nil {
-		return message, fmt.Errorf("%w: the request is not JSON of at most %d bytes: %w", errRefused, maxRequest, err)
+func decode[T any](r *http.Request) (T, error) { return decodeUpTo[T](r, maxRequest) }
+
+func decodeUpTo[T any](r *http.Request, limit int64) (message T, err error) {
+	if err := json.NewDecoder(io.LimitReader(r.Body, limit)).Decode(&message); err != nil {
+		return message, fmt.Errorf("%w: the request is not JSON of at most %d bytes: %w", errRefused, limit, err)
 	}
 	return message, nil
 }

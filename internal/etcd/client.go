@@ -10,7 +10,9 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
+	"strconv"
 	"strings"
 	"time"
 
@@ -37,12 +39,8 @@ type Dialer struct {
 
 // Dial returns a client of those members. It connects when first used.
 func (d Dialer) Dial(members ...netip.Addr) (*clientv3.Client, error) {
-	var endpoints []string
-	for _, address := range members {
-		endpoints = append(endpoints, memberURL(address, api.EtcdClientPort))
-	}
 	client, err := clientv3.New(clientv3.Config{
-		Endpoints: endpoints,
+		Endpoints: Endpoints(members),
 		Logger:    zap.NewNop(),
 		TLS: &tls.Config{
 			MinVersion: tls.VersionTLS12, RootCAs: pki.Pool(d.CA),
@@ -81,6 +79,27 @@ func (d Dialer) with(ctx context.Context, members []netip.Addr, attempt func(con
 		return fmt.Errorf("etcd at %v is down or has no quorum: no answer within %s", members, callTimeout)
 	}
 	return err
+}
+
+// ServesFor reports whether an etcd with a certificate from that CA listens on the host.
+func ServesFor(ctx context.Context, host, ca string) bool {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	// Every member's certificate has this name, whatever the host is called.
+	dialer := tls.Dialer{Config: &tls.Config{MinVersion: tls.VersionTLS13, RootCAs: pki.Pool(ca), ServerName: "localhost"}}
+	conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(api.EtcdClientPort)))
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil
+}
+
+// Endpoints returns the client URLs of those members.
+func Endpoints(members []netip.Addr) (endpoints []string) {
+	for _, address := range members {
+		endpoints = append(endpoints, memberURL(address, api.EtcdClientPort))
+	}
+	return endpoints
 }
 
 func memberURL(address netip.Addr, port uint16) string {

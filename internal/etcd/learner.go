@@ -27,15 +27,14 @@ func (m *Member) learn(ctx context.Context, record api.Founding) error {
 	if HasData(m.DataDir) {
 		return m.startInCluster(ctx, record)
 	}
-	if record.Machine == m.Self.ID {
-		return ErrDataLost
-	}
 	planned, err := m.Planned(ctx)
 	if err != nil {
 		return err
 	}
 	others := slices.DeleteFunc(slices.Clone(planned), func(a netip.Addr) bool { return a == m.Self.Address })
-	if len(others) == 0 {
+	if len(others) == 0 && record.Machine == m.Self.ID {
+		return ErrDataLost
+	} else if len(others) == 0 {
 		return errors.New("the provider lists no other etcd machine to join")
 	}
 	return m.with(ctx, others, func(attempt context.Context, client *clientv3.Client) error {

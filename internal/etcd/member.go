@@ -18,7 +18,7 @@ import (
 )
 
 // ErrDataLost is returned by a machine that was a member, and has no data.
-var ErrDataLost = errors.New("this machine was an etcd member, but its data is gone; it will not found a second cluster, and this release cannot repair a member: put the data back")
+var ErrDataLost = errors.New("this machine was an etcd member, but its data is gone; it will not found a second cluster, and does not repair itself: put the data back, or run `nodeagent reset` and join again")
 
 const membershipFormat = 1
 

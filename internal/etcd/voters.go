@@ -14,6 +14,9 @@ import (
 	"github.com/ignitegen/ignitegen/internal/store"
 )
 
+// ErrLearner is returned by a member that does not vote yet.
+var ErrLearner = errors.New("this member is a learner until another has caught up too")
+
 // Serving returns nil if this member is a voter with a quorum behind it.
 func (m *Member) Serving(ctx context.Context) error {
 	return m.with(ctx, []netip.Addr{m.Self.Address}, func(ctx context.Context, client *clientv3.Client) error {
@@ -22,7 +25,7 @@ func (m *Member) Serving(ctx context.Context) error {
 		case err != nil:
 			return err
 		case status.IsLearner:
-			return errors.New("this member is a learner until another has caught up too")
+			return ErrLearner
 		case len(status.Errors) > 0:
 			return fmt.Errorf("etcd reports %q", status.Errors)
 		}

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"time"
 
+	"github.com/ignitegen/ignitegen/internal/pki"
 	"github.com/ignitegen/ignitegen/internal/provider"
 	"github.com/ignitegen/ignitegen/internal/spec"
 	"github.com/ignitegen/ignitegen/internal/store"
@@ -24,20 +25,37 @@ type Machine struct {
 type Endpoints struct {
 	API  string   `json:"api,omitempty"`
 	Etcd []string `json:"etcd,omitempty"`
+	// Masters are listed where no one address leads to them all. API is then one of them.
+	Masters []pki.Server `json:"masters,omitempty"`
 }
 
 // Infra is one cluster's resources. Every call is safe to repeat.
 type Infra interface {
 	// Check says why the spec cannot be made here, and changes nothing.
 	Check() error
-	// Exclusive waits until no other command is changing this cluster.
-	Exclusive(ctx context.Context) (release func(), err error)
-
 	Store() store.Store
 	// MirrorURL is where machines reach the spec's mirror.
 	MirrorURL() string
 	Machines(ctx context.Context) ([]Machine, error)
 	Endpoints(ctx context.Context) (Endpoints, error)
+	// Diagnose says what can be learnt of a machine that does not report.
+	Diagnose(ctx context.Context, m Machine) string
+	// Logs returns the logs of a machine's agent and units.
+	Logs(ctx context.Context, m Machine) ([]byte, error)
+}
+
+// Given is an Infra whose machines are the user's own.
+type Given interface {
+	Infra
+	// Spread hands the newest revision to the machines that lack it.
+	Spread(ctx context.Context) error
+}
+
+// Maker is an Infra that makes its machines.
+type Maker interface {
+	Infra
+	// Exclusive waits until no other command is changing this cluster.
+	Exclusive(ctx context.Context) (release func(), err error)
 
 	// Prepare makes all that machines need around them. It calls slow before a long step.
 	Prepare(ctx context.Context, slow func(what string)) error
@@ -48,8 +66,6 @@ type Infra interface {
 	// Remove removes all that is left.
 	Remove(ctx context.Context) error
 
-	// Diagnose says what can be learnt of a machine that does not report.
-	Diagnose(ctx context.Context, m Machine) string
 	// Command returns a command that runs as root on a running machine.
 	Command(ctx context.Context, m Machine, terminal bool, words ...string) *exec.Cmd
 }

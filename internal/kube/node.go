@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -55,6 +56,14 @@ func (c *Client) CompleteNode(ctx context.Context, name string, labels map[strin
 	}
 	_, err = c.dynamic.Resource(nodes).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 	return err
+}
+
+// DeleteNode deletes the Node, if there is one.
+func (c *Client) DeleteNode(ctx context.Context, name string) error {
+	if err := c.dynamic.Resource(nodes).Delete(ctx, name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return nil
 }
 
 // Complete reports whether the Node has those labels and a pod range.

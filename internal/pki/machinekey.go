@@ -18,7 +18,9 @@ func MachineCertificate(name string, key crypto.Signer) (tls.Certificate, error)
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
 }
 
+const digestPrefix = "sha256:"
+
 // KeyDigest names a certificate's key.
 func KeyDigest(certificate *x509.Certificate) string {
-	return fmt.Sprintf("sha256:%x", sha256.Sum256(certificate.RawSubjectPublicKeyInfo))
+	return fmt.Sprintf(digestPrefix+"%x", sha256.Sum256(certificate.RawSubjectPublicKeyInfo))
 }

@@ -74,6 +74,9 @@ func ProfileOf(purpose Purpose, s *spec.Spec, m provider.Machine) Profile {
 		if m.PublicAddress.IsValid() {
 			hosts = append(hosts, m.PublicAddress.String())
 		}
+		if s.None != nil { // the operator may reach a master by these alone
+			hosts = append(hosts, s.None.Servers...)
+		}
 		p = Profile{Authority: Kubernetes, Server: true, Name: "kube-apiserver", Hosts: append(hosts, s.API.Names...)}
 	case APIServerKubelet:
 		p = Profile{Authority: Kubernetes, Client: true, Name: KubeletCaller}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"slices"
 
 	"github.com/ignitegen/ignitegen/internal/spec"
 )
@@ -25,11 +26,15 @@ type Machine struct {
 
 // Proof is what a machine shows to enrol.
 type Proof struct {
-	ID string `json:"id"`
+	ID string `json:"id,omitempty"`
+	// On provider none, a token stands in for the id, and the machine gives its own name and address.
+	Token   string     `json:"token,omitempty"`
+	Name    string     `json:"name,omitempty"`
+	Address netip.Addr `json:"address,omitzero"`
 }
 
 // ErrUnproven is returned by Verify when it has looked, and the proof does not hold.
-var ErrUnproven = errors.New("the caller is not the machine that it claims to be")
+var ErrUnproven = errors.New("this machine is not admitted")
 
 // Provider is a machine's view of its surroundings.
 type Provider interface {
@@ -49,4 +54,21 @@ func Addresses(machines []Machine, role spec.Role) []netip.Addr {
 		}
 	}
 	return addresses
+}
+
+// ServersFor orders the control plane by how well it can remove a machine:
+// masters first, since they can delete a Node, and the machine itself last.
+func ServersFor(machines []Machine, leaving Machine) []Machine {
+	rank := func(m Machine) int {
+		switch {
+		case m.Name == leaving.Name:
+			return 2
+		case m.Role == spec.RoleEtcd:
+			return 1
+		}
+		return 0
+	}
+	servers := slices.DeleteFunc(slices.Clone(machines), func(m Machine) bool { return !m.Role.ControlPlane() })
+	slices.SortStableFunc(servers, func(a, b Machine) int { return rank(a) - rank(b) })
+	return servers
 }

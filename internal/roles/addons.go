@@ -18,7 +18,7 @@ func Addons(revision *spec.Revision) string {
 			masterTaints = append(masterTaints, pool.Taints...)
 		}
 		if pool.Role == spec.RoleMaster || pool.Role == spec.RoleWorker && len(pool.Taints) == 0 {
-			homes += pool.Count
+			homes += s.Expected(pool)
 		}
 	}
 	return render("addons.yaml", struct {

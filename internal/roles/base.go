@@ -40,10 +40,10 @@ func Base(in Input) host.Plan {
 	var plan host.Plan
 	if in.Machine.Role.ControlPlane() {
 		plan.Files = append(plan.Files, public(EtcdCAPath, in.Bundle.Trust(pki.Etcd)))
-		plan.Certificates = in.certificates(pki.AgentEtcd)
+		plan.Certificates = in.certificates(pki.AgentEtcd, pki.ControlService)
 	}
 	if in.Machine.Role == spec.RoleMaster {
-		plan.Certificates = append(plan.Certificates, in.certificates(pki.ControlService, pki.MasterAdmin)...)
+		plan.Certificates = append(plan.Certificates, in.certificates(pki.MasterAdmin)...)
 	}
 	if in.Machine.Role.Node() {
 		plan.Files = append(plan.Files, public(KubernetesCAPath, in.KubernetesCA))

@@ -35,7 +35,7 @@ func NodeLabels(pool spec.Pool) map[string]string {
 // nodeTaints are set by the kubelet as it registers, so that no pod slips in before them.
 func nodeTaints(in Input) []spec.Taint {
 	closed := spec.Taint{Key: controlPlaneLabel, Effect: "NoSchedule"}
-	hasWorkers := slices.ContainsFunc(in.Spec.Pools, func(p spec.Pool) bool { return p.Role == spec.RoleWorker && max(p.Count, p.Max) > 0 })
+	hasWorkers := slices.ContainsFunc(in.Spec.Pools, func(p spec.Pool) bool { return p.Role == spec.RoleWorker && in.Spec.Expected(p) > 0 })
 	typed := slices.ContainsFunc(in.Pool.Taints, func(t spec.Taint) bool { return t.Key == closed.Key && t.Effect == closed.Effect })
 	if in.Machine.Role == spec.RoleMaster && hasWorkers && !typed {
 		return append([]spec.Taint{closed}, in.Pool.Taints...)

@@ -25,7 +25,7 @@ func (s *Spec) fillDefaults() {
 		pool := &s.Pools[i]
 		pool.Arch = cmp.Or(pool.Arch, AMD64)
 		pool.OS = cmp.Or(pool.OS, defaultOS[s.Provider])
-		if s.makesMachines() && !s.source.typed(poolPath(i).field("count")) {
+		if s.MakesMachines() && !s.source.typed(poolPath(i).field("count")) {
 			pool.Count = 1
 		}
 	}
@@ -48,8 +48,8 @@ func (s *Spec) fillDefaults() {
 	}
 }
 
-// makesMachines is false where the user brings them, and so need not say how many.
-func (s *Spec) makesMachines() bool { return s.Provider != ProviderNone && s.Machines != External }
+// MakesMachines is false where the user brings them, and so need not say how many.
+func (s *Spec) MakesMachines() bool { return s.Provider != ProviderNone && s.Machines != External }
 
 func poolPath(index int) keyPath { return keyPath("pools").item(index) }
 

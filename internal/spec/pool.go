@@ -136,6 +136,14 @@ func (s *Spec) Count(role Role) int {
 	return total
 }
 
+// Expected returns how many machines a pool has or may get. One that the user fills has at least one.
+func (s *Spec) Expected(pool Pool) int {
+	if s.MakesMachines() {
+		return max(pool.Count, pool.Max)
+	}
+	return max(pool.Count, 1)
+}
+
 // HasRole reports whether any pool has the role, even an empty one.
 func (s *Spec) HasRole(role Role) bool {
 	for _, pool := range s.Pools {

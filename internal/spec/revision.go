@@ -12,6 +12,10 @@ type Revision struct {
 	Lock    Lock `json:"lock"`
 	// Mirror is the URL at which machines reach the spec's mirror.
 	Mirror string `json:"mirror,omitempty"`
+	// Trust is the PEM of the spec's trust files.
+	Trust string `json:"trust,omitempty"`
+	// Logins holds USER:PASSWORD for each of the spec's registries that has credentialsEnv. They are secret.
+	Logins map[string]string `json:"logins,omitempty"`
 }
 
 // Artifact returns one of a program's files, where machines download it.

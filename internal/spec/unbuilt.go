@@ -5,13 +5,14 @@ import (
 	"slices"
 )
 
-var builtProviders = []Provider{ProviderLocal}
+var builtProviders = []Provider{ProviderLocal, ProviderNone}
 
 // builtKeys lists, for each section, the keys that `up` acts on. A key that is
 // added to the types stays refused until it is added here.
 var builtKeys = map[keyPath][]string{
-	"":                     {"version", "name", "provider", "mirror", "local", "api", "dns", "certificates", "etcd", "kubernetes", "pools"},
+	"":                     {"version", "name", "provider", "mirror", "local", "none", "api", "dns", "certificates", "etcd", "kubernetes", "pools"},
 	"local":                {"internet"},
+	"none":                 {"servers"},
 	"api":                  {"names"},
 	"dns":                  {"domain", "servers"},
 	"certificates":         {"key", "lifetime", "renewBefore", "subject"},
@@ -39,7 +40,7 @@ func (s *Spec) RefuseUnbuilt() error {
 	if !slices.Contains(builtProviders, s.Provider) {
 		r.add("provider", fmt.Sprintf("`up` does not support provider %s yet", s.Provider),
 			"this release makes clusters on provider "+oneOf(builtProviders),
-			"use that provider; `validate`, `lock` and `render` work with this one")
+			"use one of those; `validate`, `lock` and `render` work with this one")
 		return r.err()
 	}
 	for _, key := range r.keys {

@@ -152,7 +152,7 @@ func (v validator) lastOf(role Role) (path keyPath) {
 func (v validator) counted(role Role) bool {
 	for i, pool := range v.spec.Pools {
 		count := poolPath(i).field("count")
-		known := v.sound(count) && (v.typed(count) || v.spec.makesMachines())
+		known := v.sound(count) && (v.typed(count) || v.spec.MakesMachines())
 		if pool.Role == role && !known {
 			return false
 		}

@@ -23,6 +23,8 @@ import (
 // StateDir holds a directory for each cluster, named by its id.
 const StateDir = "/var/lib/ignitegen"
 
+var _ infra.Maker = (*local)(nil)
+
 type local struct {
 	lab        *lab.Lab
 	spec       *spec.Spec
@@ -164,4 +166,14 @@ func (l *local) Diagnose(ctx context.Context, m infra.Machine) string {
 
 func (l *local) Command(ctx context.Context, m infra.Machine, terminal bool, words ...string) *exec.Cmd {
 	return l.lab.Command(ctx, m.Name, terminal, words...)
+}
+
+func (l *local) Logs(ctx context.Context, m infra.Machine) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	out, err := l.Command(ctx, m, false, api.JournalCommand()...).Output()
+	if err != nil {
+		return nil, fmt.Errorf("%s has no journal to show: %s", m.Name, l.Diagnose(ctx, m))
+	}
+	return out, nil
 }
