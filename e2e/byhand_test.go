@@ -68,7 +68,7 @@ func TestThreeMastersAndAWorkerByHand(t *testing.T) {
 		token := decode[struct{ Token string }](t, c.run("token", "--pool", "more", "--json").ok(t)).Token
 		const join = "nodeagent join --role worker --server 10.250.0.99 --server 10.250.0.11 --timeout 4m"
 		// The servers pin the key, and the machine cannot keep their answer.
-		c.feed(w2, token, "touch /etc/nodeagent; cat >token; "+join+" --token-file token").refused(t, "/etc/nodeagent")
+		c.feed(w2, token, "ln -s /nowhere/at/all /etc/nodeagent; cat >token; "+join+" --token-file token").refused(t, "/etc/nodeagent")
 		contains(t, c.on(m1, "etcdctl get --prefix --keys-only /nodeagent/pins/").ok(t), "/w2")
 		c.on(w2, "rm /etc/nodeagent; NODEAGENT_TOKEN=$(cat token) "+join).ok(t)
 		check(t, c.kubectl("get", "nodes", "-l", "late=yes", "-o", "name").says("node/w2"))
@@ -140,6 +140,10 @@ func TestAnEtcdPoolByHand(t *testing.T) {
 	c.run("remove", "e1").ok(t)
 	check(t, c.lab.PowerOff(t.Context(), "e1"))
 	c.on(all[4], c.joinLine(t, "etcd")).ok(t)
+	eventually(t, "the API server to use the new members", func() error {
+		return c.on(all[3], `grep -qa 'etcd-servers=https://10.250.0.11:2379,https://10.250.0.12:2379,https://10.250.0.14:2379' \
+			/proc/$(systemctl show --value -p MainPID kube-apiserver)/cmdline; nodeagent join --role master`).err()
+	})
 	c.up(t)
 	c.checkThreeVoters(t)
 	c.loadBusybox(t)

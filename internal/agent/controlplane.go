@@ -94,7 +94,8 @@ func (a *Agent) etcdServers(ctx context.Context, in roles.Input) ([]netip.Addr, 
 	if err == nil {
 		servers, err = etcdDialer(in).Voters(ctx, a.store, planned, wantedVoters(in))
 	}
-	if err != nil && len(old) > 0 {
+	// A new list restarts the API server, so it waits for a replacement to be whole, and for its turn.
+	if len(old) > 0 && (err != nil || len(servers)%2 == 0 || slices.Equal(old, servers) || etcdDialer(in).TakeTurn(ctx, servers, "kube-apiserver") != nil) {
 		return old, nil
 	} else if err != nil {
 		return nil, err

@@ -66,6 +66,9 @@ func (a *Agent) keepFollowing(ctx context.Context) {
 		err := wait.For(ctx, "a control service", 2*time.Minute, func(ctx context.Context) (err error) {
 			client, err = a.enrol(ctx)
 			a.stream.set(client, err)
+			if errors.Is(err, api.ErrRefused) {
+				wait.Sleep(ctx, passEvery) // each refusal is a line in a server's log
+			}
 			return err
 		})
 		if err == nil {

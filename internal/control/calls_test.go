@@ -98,9 +98,9 @@ func TestTheStreamFollowsPeersAndRevisions(t *testing.T) {
 		}
 	}
 
-	next("1 [{a worker 192.0.2.1 10.8.0.0/24}]")
+	next("1 [{i-1 a worker worker 192.0.2.1 10.8.0.0/24}]")
 	w.enrol(w.machine("m", spec.RoleMaster), w.master())
-	next("1 [{a worker 192.0.2.1 10.8.0.0/24} {m master 192.0.2.2 10.8.1.0/24}]")
+	next("1 [{i-1 a worker worker 192.0.2.1 10.8.0.0/24} {i-2 m master master 192.0.2.2 10.8.1.0/24}]")
 	w.revise(2)
-	next("2 [{a worker 192.0.2.1 10.8.0.0/24} {m master 192.0.2.2 10.8.1.0/24}]")
+	next("2 [{i-1 a worker worker 192.0.2.1 10.8.0.0/24} {i-2 m master master 192.0.2.2 10.8.1.0/24}]")
 }

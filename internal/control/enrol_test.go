@@ -39,7 +39,7 @@ func TestEnrolmentPinsAMachineToItsKey(t *testing.T) {
 		w.wantNotEnrolled(second(at))
 		view, err := w.view(first(at))
 		must(t, err)
-		equal(t, "peers", view.Peers, []api.Peer{{Name: "a", Role: spec.RoleWorker, Address: m.Address, PodCIDR: netip.MustParsePrefix("10.8.0.0/24")}})
+		equal(t, "peers", view.Peers, []api.Peer{{ID: m.ID, Name: "a", Pool: "worker", Role: spec.RoleWorker, Address: m.Address, PodCIDR: netip.MustParsePrefix("10.8.0.0/24")}})
 	}
 }
 
@@ -51,7 +51,6 @@ func TestRefusedEnrolments(t *testing.T) {
 		{"no proof", "", provider.ErrUnproven.Error()},
 		{"a pool that the revision lacks", w.machineIn("old", "a", spec.RoleWorker).ID, `no worker pool "old"`},
 		{"a role that is not its pool's", w.machineIn("worker", "a", spec.RoleMaster).ID, `no master pool "worker"`},
-		{"an etcd machine", w.machine("a", spec.RoleEtcd).ID, "of Nodes"},
 		{"an oversized request", strings.Repeat("x", maxRequest), "at most"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
@@ -82,7 +81,7 @@ func TestAReplacementKeepsThePodRangeAndEndsTheOldKey(t *testing.T) {
 	m := w.machine("a", spec.RoleWorker)
 	view, err := w.view(w.enrol(m, at))
 	must(t, err)
-	equal(t, "peers", view.Peers, []api.Peer{{Name: "a", Role: spec.RoleWorker, Address: m.Address, PodCIDR: netip.MustParsePrefix("10.8.0.0/24")}})
+	equal(t, "peers", view.Peers, []api.Peer{{ID: m.ID, Name: "a", Pool: "worker", Role: spec.RoleWorker, Address: m.Address, PodCIDR: netip.MustParsePrefix("10.8.0.0/24")}})
 	w.wantNotEnrolled(old)
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/ignitegen/ignitegen/internal/etcd/etcdtest"
 	"github.com/ignitegen/ignitegen/internal/pki"
 	"github.com/ignitegen/ignitegen/internal/provider"
+	"github.com/ignitegen/ignitegen/internal/provider/none"
 	"github.com/ignitegen/ignitegen/internal/spec"
 )
 
@@ -64,6 +65,9 @@ func (w *world) revise(number int) {
 func (w *world) Verify(_ context.Context, proof provider.Proof, from netip.Addr) (provider.Machine, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.revision.Spec.Provider == spec.ProviderNone {
+		return none.Admit(w.etcd.Bundle, &w.revision.Spec, proof, time.Now())
+	}
 	if proof.ID == "outage" {
 		return provider.Machine{}, errors.New("the provider is down")
 	}
@@ -111,6 +115,9 @@ func (w *world) master() master {
 			defer w.mu.Unlock()
 			w.completed = append(w.completed, fmt.Sprintf("%s %s %s", name, pool.Name, pods))
 			return nil
+		},
+		Overview: func(context.Context) api.Overview {
+			return api.Overview{Machine: self, Founding: api.Founding{State: api.Founded}}
 		},
 		Reported: func() {
 			w.mu.Lock()
