@@ -2,7 +2,8 @@ MAKEFLAGS += --no-print-directory
 export CGO_ENABLED = 0
 export AWS_EC2_METADATA_DISABLED = true
 
-GO_BUILD = go build -trimpath -ldflags '-s -w'
+# The lock pins the agent's digest, so the same source must give the same bytes at any commit.
+GO_BUILD = go build -trimpath -buildvcs=false -ldflags '-s -w'
 GO_TEST = go test -trimpath
 GOLANGCI_LINT ?= go run -trimpath github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 AGENT_LIMIT = 40000000
