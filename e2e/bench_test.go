@@ -55,15 +55,17 @@ func BenchmarkAgainstKubeadm(b *testing.B) {
 		}
 		*shape.ratio = math.Round(median(theirs)/median(ours)*100) / 100
 		report += fmt.Sprintf("%-7s %-17s %-17s %.2f\n", shape.name, fmt.Sprintf("%.1f", theirs), fmt.Sprintf("%.1f", ours), *shape.ratio)
-		if *shape.ratio < promisedRatio {
-			report += fmt.Sprintf("        that is below the promised %d\n", promisedRatio)
-		}
 	}
 	fmt.Println(report)
 	if *jsonFile != "" && !b.Failed() {
 		text, err := json.Marshal(ratios)
 		check(b, err)
 		check(b, os.WriteFile(*jsonFile, append(text, '\n'), 0o644))
+	}
+	for _, ratio := range []float64{ratios.Single, ratios.HA} {
+		if ratio != 0 && ratio < promisedRatio {
+			b.Errorf("%.2f times kubeadm's speed is below the promised %d", ratio, promisedRatio)
+		}
 	}
 }
 
