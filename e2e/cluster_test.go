@@ -95,7 +95,7 @@ func (c *cluster) removeAtEnd(t testing.TB) {
 
 func (c *cluster) remove() error {
 	if !c.byHand {
-		return c.run("down", "--yes").err()
+		return c.run("down", "--yes", "--id", c.lock.ID).err()
 	}
 	defer func() { _ = os.Remove(local.StateDir) }()
 	return c.lab.Destroy(context.Background())

@@ -85,6 +85,29 @@ func TestKilledAndRacingUpsFoundOneCluster(t *testing.T) {
 	c.checkDown(t)
 }
 
+func TestDownNeedsLittle(t *testing.T) {
+	t.Parallel()
+	for name, damage := range map[string]string{
+		"a typo in the spec": "echo 'oops: 1' >>cluster.yaml",
+		"no lock":            "rm cluster.lock",
+		"no files at all":    "rm -r cluster.* .ignitegen",
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, sealed(*mirrorDir, oneMember))
+			c.run("up", "--yes", "--timeout=1ms").refused(t, "is not up after")
+			execute("", "sh", "-c", "cd \"$0\" && "+damage, c.dir).ok(t)
+			words := []string{"down", "--yes"}
+			if _, err := os.Stat(c.path("cluster.yaml")); err != nil {
+				words = append(words, "--id", c.lock.ID)
+			}
+			contains(t, c.run(words...).stderr, `Removed cluster "lab"`)
+			if _, err := os.Stat(c.lab.Dir); err == nil {
+				t.Error("the lab is still there")
+			}
+		})
+	}
+}
+
 func TestEtcdOutlivesItsFirstCertificates(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, sealed(*mirrorDir, "certificates: {lifetime: 1m}"+threeMembers))

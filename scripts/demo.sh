@@ -93,7 +93,7 @@ END
 }
 
 down() {
-	if [ -e demo/cluster.lock ]; then
+	if [ -e demo/cluster.lock ] || [ -e demo/.ignitegen/bundle.json ]; then
 		[ -x bin/ignitegen ] || make --silent build
 		said=$(ignitegen down --yes 2>&1) || fail "$said"
 	fi

@@ -14,7 +14,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/ignitegen/ignitegen/internal/cluster"
-	"github.com/ignitegen/ignitegen/internal/command"
 	"github.com/ignitegen/ignitegen/internal/infra/local"
 	"github.com/ignitegen/ignitegen/internal/infra/none"
 	"github.com/ignitegen/ignitegen/internal/pki"
@@ -42,7 +41,7 @@ func clusterCommands() []*cli.Command {
 	}, {
 		Name:   "down",
 		Usage:  "remove the cluster and its data",
-		Flags:  []cli.Flag{yes()},
+		Flags:  []cli.Flag{yes(), &cli.StringFlag{Name: "id", Usage: "the `ID` of a local cluster whose files are lost"}},
 		Action: down,
 	}}
 }
@@ -98,7 +97,7 @@ func existing(c *cli.Context) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	lock, err := w.Lock()
+	lock, err := w.Identity()
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("there is no %s, so this spec names no cluster yet: run `%s up`", w.LockPath(), again(c))
 	}
@@ -201,32 +200,6 @@ func up(c *cli.Context) error {
 		}
 	}
 	tell("Ready in %s. Next:\n  %s", time.Since(began).Round(100*time.Millisecond), next)
-	return nil
-}
-
-func down(c *cli.Context) error {
-	if w, err := workspace.Open(specPath(c)); err == nil && w.Spec.Provider == spec.ProviderNone {
-		return cluster.ErrOwnMachines // before any question
-	}
-	if !c.Bool("yes") && !interactive() {
-		return command.Usagef("down deletes the cluster and its data: add --yes")
-	}
-	t, err := existing(c)
-	if err != nil {
-		return err
-	}
-	if !c.Bool("yes") && !confirm(c, fmt.Sprintf("Delete cluster %q and its data?", t.Spec.Name)) {
-		return errors.New("nothing was changed")
-	}
-	if err := t.Down(c.Context); err != nil {
-		return err
-	}
-	for _, name := range []string{kubeconfigFile, etcdCAFile, etcdCertificateFile, etcdKeyFile} {
-		if err := os.RemoveAll(t.workspace.SecretPath(name)); err != nil {
-			return err
-		}
-	}
-	tell("Removed cluster %q. Its spec, lock and keys are kept, and `up` makes it anew.", t.Spec.Name)
 	return nil
 }
 

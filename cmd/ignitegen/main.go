@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
+	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/urfave/cli/v2"
@@ -34,10 +36,18 @@ func fileFlag() cli.Flag {
 	return &cli.StringFlag{Name: "file", Aliases: []string{"f"}, Value: defaultSpec, Usage: "the spec's `FILE`; the lock and secrets lie beside it"}
 }
 
-// addFileFlag lets -f stand after a subcommand as well as before it.
+// addFileFlag lets -f stand after a subcommand as well as before it, and carries it into the advice of errors.
 func addFileFlag(commands []*cli.Command) {
 	for _, c := range commands {
 		c.Flags = append(c.Flags, fileFlag())
+		if action := c.Action; action != nil {
+			c.Action = func(c *cli.Context) error {
+				if err := action(c); err != nil {
+					return advice{forThisSpec(c, err.Error()), err}
+				}
+				return nil
+			}
+		}
 		addFileFlag(c.Subcommands)
 	}
 }
@@ -59,6 +69,21 @@ func again(c *cli.Context) string {
 	}
 	return shellescape.QuoteCommand(words)
 }
+
+var adviceToRun = regexp.MustCompile("`ignitegen ([a-z])")
+
+// forThisSpec matters because a bare `ignitegen down` may mean another cluster.
+func forThisSpec(c *cli.Context, text string) string {
+	return adviceToRun.ReplaceAllString(text, "`"+strings.ReplaceAll(again(c), "$", "$$")+" $1")
+}
+
+type advice struct {
+	text  string
+	cause error
+}
+
+func (a advice) Error() string { return a.text }
+func (a advice) Unwrap() error { return a.cause }
 
 func jsonFlag() cli.Flag { return &cli.BoolFlag{Name: "json", Usage: "print JSON"} }
 

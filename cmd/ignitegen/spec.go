@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 
@@ -50,7 +51,11 @@ func specCommands() []*cli.Command {
 
 func initSpec(c *cli.Context) error {
 	provider := spec.Provider(strings.ToLower(c.String("provider")))
-	options := spec.TemplateOptions{Mirror: c.String("mirror")}
+	mirror, err := mirrorFromSpec(c.String("mirror"), specPath(c))
+	if err != nil {
+		return err
+	}
+	options := spec.TemplateOptions{Mirror: mirror}
 	if provider == spec.ProviderLocal {
 		options.Arch = spec.Arch(runtime.GOARCH)
 	}
@@ -70,6 +75,22 @@ func initSpec(c *cli.Context) error {
 		tell("Wrote %s. This release can validate, lock and render it, but not bring it up.", specPath(c))
 	}
 	return nil
+}
+
+// mirrorFromSpec rewrites a relative directory, which was typed from here, as the spec must name it.
+func mirrorFromSpec(typed, specFile string) (string, error) {
+	if typed == "" || strings.Contains(typed, "://") || filepath.IsAbs(typed) {
+		return typed, nil
+	}
+	mirror, err := filepath.Abs(typed)
+	if err != nil {
+		return "", err
+	}
+	from, err := filepath.Abs(filepath.Dir(specFile))
+	if err != nil {
+		return "", err
+	}
+	return filepath.Rel(from, mirror)
 }
 
 func validate(c *cli.Context) error {

@@ -22,7 +22,7 @@ func status(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	show := printStatus
+	show := func(s *cluster.Status) error { return printStatus(c, s) }
 	if c.Bool("json") {
 		show = printJSON
 	}
@@ -32,7 +32,7 @@ func status(c *cli.Context) error {
 	return command.Exit(1)
 }
 
-func printStatus(s *cluster.Status) error {
+func printStatus(c *cli.Context, s *cluster.Status) error {
 	verdict := map[bool]string{true: "healthy", false: "not healthy"}
 	fmt.Printf("Cluster %q is %s.\n", s.Name, verdict[s.Healthy])
 	if s.Revision > 0 {
@@ -54,7 +54,7 @@ func printStatus(s *cluster.Status) error {
 		}
 	}
 	if !s.Healthy {
-		fmt.Printf("\n%s\n", s.Problems())
+		fmt.Printf("\n%s\n", forThisSpec(c, s.Problems()))
 	}
 	return nil
 }

@@ -57,7 +57,7 @@ func (c *Cluster) awaitHealth(ctx context.Context, began time.Time, timeout time
 			explained = time.Now()
 		}
 		if !wait.Sleep(ctx, lookEvery) {
-			return errors.New("interrupted; the machines go on, and `ignitegen up` takes up the wait again")
+			return errors.New("the machines keep coming up meanwhile")
 		}
 	}
 }

@@ -6,6 +6,7 @@ package cluster
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -37,6 +38,9 @@ func (c *Cluster) say(format string, args ...any) {
 
 // deployed returns the revision in the store, or nil if there is none.
 func (c *Cluster) deployed(ctx context.Context) (*spec.Revision, store.ETag, error) {
+	if _, err := c.RunningName(ctx); err != nil {
+		return nil, store.Absent, err
+	}
 	signed, seen, err := store.GetJSON[pki.SignedRevision](ctx, c.Infra.Store(), api.RevisionKey)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, store.Absent, nil
@@ -46,6 +50,26 @@ func (c *Cluster) deployed(ctx context.Context) (*spec.Revision, store.ETag, err
 	}
 	revision, err := signed.Open(c.Lock.Root)
 	return revision, seen, err
+}
+
+// RunningName returns the name in the store's revision, or "" if there is none. It
+// is an error if the spec has another: it was copied along with that cluster's lock.
+func (c *Cluster) RunningName(ctx context.Context) (string, error) {
+	signed, _, err := store.GetJSON[pki.SignedRevision](ctx, c.Infra.Store(), api.RevisionKey)
+	// The name needs no signature, and `down` may have no root to check one by.
+	var revision struct{ Spec struct{ Name string } }
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return "", nil
+	case err != nil && !errors.Is(err, store.ErrDamaged):
+		return "", err
+	case json.Unmarshal(signed.Document, &revision) != nil:
+		return c.Lock.ID, nil //nolint:nilerr // a damaged cluster can still be removed
+	case c.Spec.Name != "" && c.Spec.Name != revision.Spec.Name:
+		return "", fmt.Errorf("the spec names cluster %q, but the lock beside it is that of the running cluster %q\n"+
+			"  fix: for that cluster, put its name back; for a new one, delete this copy of cluster.lock and .ignitegen/", c.Spec.Name, revision.Spec.Name)
+	}
+	return revision.Spec.Name, nil
 }
 
 // founding returns the founding record, or the zero one if there is none.

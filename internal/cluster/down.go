@@ -22,6 +22,9 @@ func (c *Cluster) Down(ctx context.Context) error {
 	if !makes {
 		return ErrOwnMachines
 	}
+	if _, err := c.RunningName(ctx); err != nil {
+		return err
+	}
 	release, err := maker.Exclusive(ctx)
 	if err != nil {
 		return err

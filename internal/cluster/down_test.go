@@ -33,6 +33,19 @@ func TestDamagedRecordStopsUpButNotDown(t *testing.T) {
 	wantNothingLeft(t, f)
 }
 
+func TestACopiedLockDoesNotPassForAnotherCluster(t *testing.T) {
+	f := running(t, demo)
+	copied := f.cluster(demo)
+	copied.Spec.Name = "other"
+	_, statusErr := copied.Status(t.Context())
+	for _, err := range []error{copied.up(t.Context()), statusErr, copied.Down(t.Context())} {
+		wantError(t, err, `names cluster "other"`, `running cluster "c"`)
+	}
+	status, err := f.cluster(demo).Status(t.Context())
+	must(t, err)
+	equal(t, "the first cluster's health", status.Healthy, true)
+}
+
 func TestDownKilledAtAnyCallIsFinishedByTheNext(t *testing.T) {
 	t.Parallel()
 	killAtEachCall(t, func(t *testing.T) (*fake, func(context.Context) error) {

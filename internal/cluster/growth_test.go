@@ -45,7 +45,6 @@ func TestRefusedChangesAreNamed(t *testing.T) {
 		{"an etcd pool", demo, demo + "- {name: e, role: etcd}\n", `pool "e": added`},
 		{"the pod range", demo, edited("1.37", "1.37, podCIDR: 10.8.0.0/16"), "kubernetes.podCIDR"},
 		{"an etcd flag", demo, demo + "etcd: {flags: {log-level: debug}}\n", "etcd.flags"},
-		{"the name", demo, edited("name: c", "name: d"), "name"},
 		{"Kubernetes over standalone etcd", etcdAlone, demo + "- {name: e, role: etcd}\n", "kubernetes.podCIDR"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

@@ -97,7 +97,7 @@ func TestAnInterruptedWaitSaysHowToGoOn(t *testing.T) {
 	f.machine("c-w-00").edit = stuck(false)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	wantError(t, f.cluster(demo).up(ctx), "interrupted", "takes up the wait again")
+	wantError(t, f.cluster(demo).up(ctx), "the machines keep coming up")
 }
 
 func TestMachineByName(t *testing.T) {

@@ -48,6 +48,9 @@ func Run(app *cli.App, args []string) int {
 		fmt.Fprintln(os.Stderr, invalid)
 		return 2
 	}
+	if ctx.Err() != nil {
+		err = fmt.Errorf("interrupted; run it again to go on (%w)", err)
+	}
 	fmt.Fprintf(os.Stderr, "%s: %v\n", app.Name, err)
 	// The parser's own type is what it gives for help on no such command.
 	_, noSuchTopic := err.(cli.ExitCoder) //nolint:errorlint // a wrapped one is a child process's

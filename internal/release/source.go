@@ -83,7 +83,9 @@ func (s *source) read(ctx context.Context, upstreamURL string) (string, error) {
 	body, err := s.open(ctx, s.locate(upstreamURL))
 	if errors.Is(err, os.ErrNotExist) {
 		remedy := "check that this version has been released, for this architecture"
-		if s.mirror != "" {
+		if _, gone := os.Stat(s.mirror); s.directory && gone != nil {
+			remedy = "there is no directory " + s.mirror + ": correct `mirror`, which is relative to the spec"
+		} else if s.mirror != "" {
 			remedy = "add it to the mirror, or ask for a version and architecture that the mirror has"
 		}
 		return "", failure(s.place(upstreamURL), err, remedy)

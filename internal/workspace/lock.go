@@ -20,6 +20,17 @@ func (w *Workspace) LockPath() string { return filepath.Join(w.Dir, "cluster.loc
 // Lock returns the lock as it is, whether or not it suits the spec.
 func (w *Workspace) Lock() (*spec.Lock, error) { return spec.ReadLock(w.LockPath()) }
 
+// Identity returns the lock or, if that is lost, the id and root that the keys hold.
+func (w *Workspace) Identity() (*spec.Lock, error) {
+	lock, err := w.Lock()
+	if errors.Is(err, fs.ErrNotExist) {
+		if bundle, keysErr := w.readBundle(); keysErr == nil {
+			return &spec.Lock{ID: bundle.Cluster, Root: bundle.Root.Certificate}, nil
+		}
+	}
+	return lock, err
+}
+
 // Resolution is the lock that the spec asks for, not yet saved.
 type Resolution struct {
 	Lock    *spec.Lock

@@ -48,6 +48,12 @@ func New(s *spec.Spec, specDir, id string) (infra.Infra, error) {
 	}, nil
 }
 
+// Exists reports whether this host has a cluster with that id, or may have and hides it.
+func Exists(id string) bool {
+	_, err := os.Stat(filepath.Join(StateDir, id))
+	return !errors.Is(err, os.ErrNotExist)
+}
+
 // Supervisor is the command by which that ignitegen runs a machine.
 func Supervisor(ignitegen string) []string { return []string{ignitegen, DaemonCommand, machineDaemon} }
 
@@ -60,6 +66,11 @@ func (l *local) Check() error {
 	if l.spec.Mirror == "" && !*l.spec.Local.Internet {
 		return errors.New("local.internet is false and there is no mirror, so machines could download nothing: " +
 			"set mirror to the directory that `make mirror` prints, or local.internet to true")
+	}
+	if mirror, err := l.mirror(); err != nil {
+		return err
+	} else if _, err := os.Stat(mirror); err != nil && filepath.IsAbs(mirror) {
+		return fmt.Errorf("the spec's mirror cannot be read: %w; run `make mirror`, or correct the path", err)
 	}
 	return lab.CheckHost(*l.spec.Local.Internet)
 }

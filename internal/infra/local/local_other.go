@@ -15,5 +15,8 @@ var errNotLinux = errors.New("provider local runs Linux containers, so it needs 
 // New fails on this system.
 func New(*spec.Spec, string, string) (infra.Infra, error) { return nil, errNotLinux }
 
+// Exists is false on this system.
+func Exists(string) bool { return false }
+
 // RunDaemon fails on this system.
 func RunDaemon(context.Context, []string) error { return errNotLinux }

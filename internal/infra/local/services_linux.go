@@ -43,12 +43,19 @@ func RunDaemon(ctx context.Context, args []string) error {
 	return errors.New("only `ignitegen up` starts this command")
 }
 
-func (l *local) startServices(ctx context.Context) (err error) {
+// mirror is the spec's, with a directory made absolute.
+func (l *local) mirror() (string, error) {
 	mirror := l.spec.Mirror
-	if mirror != "" && !strings.Contains(mirror, "://") && !filepath.IsAbs(mirror) {
-		if mirror, err = filepath.Abs(filepath.Join(l.specDir, mirror)); err != nil {
-			return err
-		}
+	if mirror == "" || strings.Contains(mirror, "://") || filepath.IsAbs(mirror) {
+		return mirror, nil
+	}
+	return filepath.Abs(filepath.Join(l.specDir, mirror))
+}
+
+func (l *local) startServices(ctx context.Context) error {
+	mirror, err := l.mirror()
+	if err != nil {
+		return err
 	}
 	daemon := l.lab.Daemon(ServicesDaemon)
 	if err := daemon.Start(l.executable, DaemonCommand, ServicesDaemon, l.lab.Dir, string(l.spec.EtcdRole()), mirror); err != nil {

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/ignitegen/ignitegen/internal/cluster"
+	"github.com/ignitegen/ignitegen/internal/command"
+	"github.com/ignitegen/ignitegen/internal/infra/local"
+	"github.com/ignitegen/ignitegen/internal/spec"
+	"github.com/ignitegen/ignitegen/internal/workspace"
+)
+
+func down(c *cli.Context) error {
+	if w, err := workspace.Open(specPath(c)); err == nil && w.Spec.Provider == spec.ProviderNone && !c.IsSet("id") {
+		return cluster.ErrOwnMachines // before any question
+	}
+	if !c.Bool("yes") && !interactive() {
+		return command.Usagef("down deletes the cluster and its data: add --yes")
+	}
+	t, err := doomed(c)
+	if err != nil {
+		return err
+	}
+	name, err := t.RunningName(c.Context)
+	if err != nil {
+		return err
+	}
+	if name != "" && !c.Bool("yes") && !confirm(c, fmt.Sprintf("Delete cluster %q and its data?", name)) {
+		return errors.New("nothing was changed")
+	}
+	if err := t.Down(c.Context); err != nil {
+		return err
+	}
+	if !c.IsSet("id") {
+		for _, name := range []string{kubeconfigFile, etcdCAFile, etcdCertificateFile, etcdKeyFile} {
+			if err := os.RemoveAll(t.workspace.SecretPath(name)); err != nil {
+				return err
+			}
+		}
+	}
+	if name == "" {
+		tell("Cluster %s is not running, and nothing of it is left.", t.Lock.ID)
+	} else {
+		tell("Removed cluster %q. Its spec, lock and keys are kept, and `up` makes it anew.", name)
+	}
+	return nil
+}
+
+var clusterID = regexp.MustCompile(`^[0-9a-f]{16}$`)
+
+// doomed finds a local cluster by its id alone, where its spec is lost or broken.
+func doomed(c *cli.Context) (*target, error) {
+	w := &workspace.Workspace{Dir: filepath.Dir(specPath(c)), Spec: &spec.Spec{Provider: spec.ProviderLocal}}
+	id := c.String("id")
+	if !c.IsSet("id") {
+		t, err := existing(c)
+		if _, invalid := errors.AsType[*spec.Invalid](err); !invalid {
+			return t, err
+		}
+		lock, lockErr := w.Identity()
+		if lockErr != nil || !local.Exists(lock.ID) {
+			return nil, err
+		}
+		id = lock.ID
+	}
+	if !clusterID.MatchString(id) {
+		return nil, command.Usagef("--id is %q: give one of the names in /var/lib/ignitegen", id)
+	}
+	return newTarget(w, &workspace.Resolution{Lock: &spec.Lock{ID: id}})
+}
