@@ -24,6 +24,7 @@ func TestThreeMastersAndAWorkerByHand(t *testing.T) {
 `))
 	contains(t, c.run("up").stderr, "bundle > first.bundle")
 	starter := c.run("bundle").ok(t)
+	c.run("up").refused(t, "may not have joined yet")
 	const found = "cat >first.bundle; nodeagent join --role master --bundle first.bundle --timeout 4m"
 	c.feed(m2, starter, found).refused(t, "only 10.250.0.10, the first of none.servers, may found it")
 	c.feed(m1, starter, found+"; test ! -e first.bundle").ok(t)

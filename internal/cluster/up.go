@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -49,7 +50,7 @@ func (c *Cluster) revise(ctx context.Context, machines infra.Given, bundle *pki.
 		return err
 	}
 	if !plan.exists {
-		return ErrNotBegun
+		return cmp.Or(machines.Spread(ctx), ErrNotBegun)
 	}
 	if err := c.putRevision(ctx, plan, bundle); err != nil {
 		return err

@@ -47,7 +47,7 @@ type Infra interface {
 // Given is an Infra whose machines are the user's own.
 type Given interface {
 	Infra
-	// Spread hands the newest revision to the machines that lack it.
+	// Spread hands the newest revision to the machines that lack it. It fails if there may be some, and none answers.
 	Spread(ctx context.Context) error
 }
 

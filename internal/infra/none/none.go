@@ -95,8 +95,12 @@ func (c *Cluster) Endpoints(ctx context.Context) (endpoints infra.Endpoints, err
 }
 
 // Spread gives the newest revision to each server that lacks it. Workers get it from them.
-func (c *Cluster) Spread(ctx context.Context) (err error) {
+func (c *Cluster) Spread(ctx context.Context) error {
 	found := c.ask(ctx)
+	record, err := c.record(ctx)
+	if err == nil && record.State != "" && len(found.servers) == 0 {
+		return fmt.Errorf("%s was given the right to found the cluster, and may not have joined yet; %w", c.spec.None.Servers[0], c.noAnswer(found))
+	}
 	for _, server := range found.servers {
 		if newest := found.newest(); server.revision < newest.revision {
 			err = errors.Join(err, server.client.Revise(ctx, newest.Revision))
