@@ -28,7 +28,7 @@ func TestThreeMastersAndAWorkerByHand(t *testing.T) {
 	const found = "cat >first.bundle; nodeagent join --role master --bundle first.bundle --timeout 4m"
 	c.feed(m2, starter, found).refused(t, "only 10.250.0.10, the first of none.servers, may found it")
 	c.feed(m1, starter, found+"; test ! -e first.bundle").ok(t)
-	c.run("up").refused(t, `pool "masters" has 1 of 3 machines`, "ignitegen token --pool masters")
+	c.run("up").refused(t, `pool "masters" has 1 of 3 machines`, " token --pool masters`")
 
 	second := c.on(m2, c.joinLine(t, "masters"))
 	second.ok(t)
@@ -94,7 +94,7 @@ func TestThreeMastersAndAWorkerByHand(t *testing.T) {
 	})
 	t.Run("the first master is lost and replaced", func(t *testing.T) {
 		check(t, c.lab.PowerOff(t.Context(), m1.Name))
-		c.run("status").refused(t, "ignitegen remove m1")
+		c.run("status").refused(t, " remove m1`")
 		contains(t, c.run("kubeconfig").ok(t), `name: "rack/m1"`, `name: "rack/m3"`, `current-context: "rack/m2"`)
 		eventually(t, "the user's kubectl", func() error { return execute("", c.userKubectl(t, "get", "nodes")...).err() })
 		c.run("remove", "m1").ok(t)
