@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-//go:embed *.service
+//go:embed *.service *.conf
 var files embed.FS
 
 // commandMark stands for the command line in a unit's file.
@@ -29,3 +29,15 @@ var escapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `%`, `%%`, `$`, `$$`, "\
 
 // quote makes systemd pass a word on as it is.
 func quote(word string) string { return `"` + escapes.Replace(word) + `"` }
+
+var valueEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "`", "\\`")
+
+// Environment returns an EnvironmentFile of variables, each given as NAME=VALUE.
+func Environment(variables ...string) string {
+	var text strings.Builder
+	for _, variable := range variables {
+		name, value, _ := strings.Cut(variable, "=")
+		text.WriteString(name + `="` + valueEscapes.Replace(value) + "\"\n")
+	}
+	return text.String()
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -34,8 +35,7 @@ func (a *Agent) nodeSteps(p *pass, in roles.Input, base, control, apiReady *step
 		apiReady = p.step("Kubernetes API", func(context.Context) error { return a.findAPI(p.lifetime, in) }, network)
 	}
 
-	containerd := a.program(p, in, "containerd", fixed(roles.Containerd(in)), base)
-	images := p.step("images", once(&a.imagesImported, in, func(ctx context.Context) error { return a.importImages(ctx, in) }), containerd)
+	images := a.runtimeSteps(p, in, base)
 	// A kubelet that cannot register at once backs off for long, so it waits for the API.
 	kubelet := a.program(p, in, "kubelet", func() (host.Plan, error) { return roles.Kubelet(in, readResolver()) }, base, apiReady, network, images)
 	node := p.step("Node", func(ctx context.Context) error { return a.checkNode(ctx, in) }, kubelet)
@@ -45,6 +45,42 @@ func (a *Agent) nodeSteps(p *pass, in roles.Input, base, control, apiReady *step
 	if vxlan {
 		p.step("cluster DNS", func(ctx context.Context) error { return checkDNS(ctx, in.Spec.Kubernetes) }, node, proxy)
 	}
+}
+
+// runtimeSteps returns the step after which containerd can run pods.
+func (a *Agent) runtimeSteps(p *pass, in roles.Input, base *step) *step {
+	plan := roles.Containerd(in)
+	if hasUnit(roles.ContainerdUnit) {
+		base = p.step("the distribution's containerd", func(ctx context.Context) error { return a.displace(ctx, plan) }, base)
+	}
+	containerd := a.program(p, in, "containerd", fixed(plan), base)
+	p.step("CNI plugins", func(ctx context.Context) error {
+		return a.host.Apply(ctx, roles.Plugins(in, foreignPlugins(roles.ArtifactDir(in.BinDir))))
+	}, containerd)
+	return p.step("images", once(&a.imagesImported, in, func(ctx context.Context) error { return a.importImages(ctx, in) }), containerd)
+}
+
+// displace makes systemd forget a stopped unit of the distribution's, which it
+// would start in place of ours. One that runs is restarted as any changed unit is.
+func (a *Agent) displace(ctx context.Context, plan host.Plan) error {
+	if err := a.host.Prepare(ctx, plan); err != nil {
+		return err
+	}
+	if state, err := a.units.State(ctx, plan.Unit.Name); err != nil || state.Active {
+		return err
+	}
+	return a.units.ReadAgain(ctx)
+}
+
+// foreignPlugins names whatever in roles.PluginDir is not a link to one of our downloads.
+func foreignPlugins(artifactDir string) (names []string) {
+	entries, _ := os.ReadDir(roles.PluginDir)
+	for _, entry := range entries {
+		if target, _ := os.Readlink(filepath.Join(roles.PluginDir, entry.Name())); !strings.HasPrefix(target, artifactDir+"/") {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
 }
 
 func (a *Agent) checkNode(ctx context.Context, in roles.Input) error {
@@ -98,10 +134,14 @@ func (a *Agent) importImages(ctx context.Context, in roles.Input) error {
 		if err := a.host.Artifacts.Install(ctx, archive.Item); err != nil {
 			return err
 		}
-		if !slices.Contains(strings.Fields(whole), archive.Name) {
-			if _, err := ctr("import", "--local", "--label=io.cri-containerd.pinned=pinned", archive.Path); err != nil {
-				return err
-			}
+		const pinned = "io.cri-containerd.pinned=pinned"
+		args := []string{"import", "--local", "--label=" + pinned, archive.Path}
+		// An earlier containerd may have pulled it, with no pin.
+		if slices.Contains(strings.Fields(whole), archive.Name) {
+			args = []string{"label", archive.Name, pinned}
+		}
+		if _, err := ctr(args...); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -48,7 +48,10 @@ type Cache struct {
 	// dial replaces the network in tests.
 	dial func(ctx context.Context, network, address string) (net.Conn, error)
 
-	setup  sync.Once
+	setup sync.Once
+
+	mu     sync.Mutex
+	route  Route
 	client *http.Client
 }
 
@@ -91,10 +94,7 @@ func (c *Cache) ensure(ctx context.Context, a spec.Artifact, result string, fini
 	if exists(result) {
 		return nil
 	}
-	c.setup.Do(func() {
-		c.client = c.newClient()
-		c.sweep()
-	})
+	c.setup.Do(c.sweep)
 
 	// The lock is held for one attempt only, so that a call with a dead URL
 	// cannot keep out one that has a good URL for the same digest.

@@ -3,6 +3,7 @@ package artifact
 import (
 	"context"
 	"crypto/sha256"
+	"crypto/x509"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -14,28 +15,10 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/net/http/httpproxy"
-
 	"github.com/ignitegen/ignitegen/internal/spec"
 )
 
 const copyBuffer = 256 << 10
-
-func (c *Cache) newClient() *http.Client {
-	proxy := httpproxy.FromEnvironment().ProxyFunc()
-	// HTTP/2 would send a retry down the connection that has just stalled.
-	var protocols http.Protocols
-	protocols.SetHTTP1(true)
-	return &http.Client{Transport: &http.Transport{
-		Proxy:       func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
-		DialContext: c.dial,
-		Protocols:   &protocols,
-		// The digest is of the bytes as stored, whatever Content-Encoding says.
-		DisableCompression:  true,
-		DisableKeepAlives:   true,
-		TLSHandshakeTimeout: c.idleTimeout(),
-	}}
-}
 
 func (c *Cache) idleTimeout() time.Duration {
 	if c.IdleTimeout > 0 {
@@ -115,11 +98,14 @@ func (c *Cache) request(ctx context.Context, rawURL string, offset int64) (*http
 	if offset > 0 {
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 	}
-	response, err := c.client.Do(request)
+	response, err := c.currentClient().Do(request)
 	if err != nil {
 		// The wrapper repeats the URL, and a redirect's may be signed.
 		if wrapper, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapper.Err
+		}
+		if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
+			return nil, remoteError{fmt.Errorf("%w; name that authority's certificate under trust in cluster.yaml", err)}
 		}
 		return nil, remoteError{fmt.Errorf("%w; check that this machine can reach that host, or its proxy", err)}
 	}

@@ -82,6 +82,7 @@ type script struct {
 	source
 	SHA256       string
 	BinDir       string
+	SpareDir     string
 	StallSeconds int
 	// Role is empty when the user joins the machine by hand.
 	Role string
@@ -98,7 +99,7 @@ func newScript(s *spec.Spec, lock *spec.Lock, pool spec.Pool) (script, error) {
 	if err != nil {
 		return script{}, err
 	}
-	bootstrap := script{source: from, SHA256: digest, BinDir: pool.OS.BinDir(), StallSeconds: stallSeconds}
+	bootstrap := script{source: from, SHA256: digest, BinDir: pool.OS.BinDir(), SpareDir: spec.Flatcar.BinDir(), StallSeconds: stallSeconds}
 	if s.Provider != spec.ProviderNone {
 		bootstrap.Role = string(pool.Role)
 	}

@@ -58,6 +58,7 @@ func loopbackScript(t *testing.T, provider spec.Provider, server string) script 
 		bootstrap.URL = server + strings.TrimPrefix(bootstrap.URL, StoreURL(s, lock))
 	}
 	bootstrap.BinDir = filepath.Join(t.TempDir(), "opt", "bin")
+	bootstrap.SpareDir = filepath.Join(t.TempDir(), "spare")
 	return bootstrap
 }
 

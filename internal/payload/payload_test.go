@@ -152,7 +152,6 @@ func TestNoSecretInAnyLayer(t *testing.T) {
 			s := testSpec(provider)
 			s.Kubernetes.Kubeadm = &spec.Kubeadm{TokenEnv: "KUBEADM_TOKEN"}
 			s.Registries = map[string]spec.Registry{"registry.example.com": {CredentialsEnv: "CACHE_LOGIN"}}
-			s.Proxy.HTTPS = "http://user:" + marker + "@proxy.example.com"
 			if s.DigitalOcean != nil {
 				s.DigitalOcean.NodeTokenEnv = "DO_NODE_TOKEN"
 			}
@@ -160,6 +159,11 @@ func TestNoSecretInAnyLayer(t *testing.T) {
 			data := mustRender(t, s, pool)
 			shown := fmt.Sprint(string(data), filesIn(t, data))
 			wantContains(t, shown, "é $KUBEADM_TOKEN ${CACHE_LOGIN}")
+
+			s.Agent.URL, s.Proxy.HTTPS = "https://example.com", "http://user:"+marker+"@proxy.example.com"
+			_, err := Render(s, testLock(), pool, "")
+			wantError(t, err, "proxy cannot go into user_data")
+			shown += err.Error()
 
 			for _, url := range []string{"https://me:%s@example.com", "https://example.com/?key=%s", "https://me:%s%%@example.com"} {
 				s.Agent.URL = fmt.Sprintf(url, marker)

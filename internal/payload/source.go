@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"strings"
 
+	"golang.org/x/net/http/httpproxy"
+
 	"github.com/ignitegen/ignitegen/internal/api"
 	"github.com/ignitegen/ignitegen/internal/spec"
 )
@@ -35,12 +37,14 @@ type source struct {
 	Direct bool
 	// S3Region is set when the instance's role must sign the request.
 	S3Region string
+	// Proxy and Trust are the spec's, and are for agent.url alone.
+	Proxy *httpproxy.Config
+	Trust string
 }
 
 func agentSource(s *spec.Spec, lock *spec.Lock, arch spec.Arch) (source, error) {
 	if s.Agent.URL != "" {
-		directory, err := agentDirectory(s.Agent.URL)
-		return source{URL: directory + "/nodeagent-linux-" + string(arch)}, err
+		return ownSource(s, arch)
 	}
 	store := StoreURL(s, lock)
 	if store == "" {
@@ -56,6 +60,25 @@ func agentSource(s *spec.Spec, lock *spec.Lock, arch spec.Arch) (source, error) 
 		from.S3Region = s.AWS.Region
 	}
 	return from, nil
+}
+
+func ownSource(s *spec.Spec, arch spec.Arch) (source, error) {
+	directory, err := agentDirectory(s.Agent.URL)
+	if err != nil {
+		return source{}, err
+	}
+	if strings.Contains(s.Proxy.HTTP+s.Proxy.HTTPS, "@") {
+		return source{}, explain("proxy cannot go into user_data", "it has a login, and user_data must hold no credential", "name a proxy that needs none")
+	}
+	from := source{URL: directory + "/nodeagent-linux-" + string(arch), Proxy: s.ProxyConfig()}
+	// curl before 7.86 knows no ranges, so an excluded host is named too.
+	if parsed, err := url.Parse(from.URL); err == nil && from.Proxy != nil {
+		if via, _ := from.Proxy.ProxyFunc()(parsed); via == nil {
+			from.Proxy.NoProxy += "," + parsed.Hostname()
+		}
+	}
+	from.Trust, err = s.TrustPEM()
+	return from, err
 }
 
 // agentDirectory returns agent.url as typed, but for the bytes that curl would

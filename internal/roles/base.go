@@ -47,11 +47,7 @@ func Base(in Input) host.Plan {
 	}
 	if in.Machine.Role.Node() {
 		plan.Files = append(plan.Files, public(KubernetesCAPath, in.KubernetesCA))
-		plan.Sysctls = []host.Sysctl{
-			{Name: "net/ipv4/ip_forward", Value: "1"},
-			// A reply from a pod on the same bridge must pass the Service's rules too.
-			{Name: "net/bridge/bridge-nf-call-iptables", Value: "1", Module: "br_netfilter"},
-		}
+		plan.Sysctls = nodeSysctls
 	}
 	return plan
 }

@@ -90,6 +90,10 @@ func plans(t *testing.T, in roles.Input) map[string]host.Plan {
 		return plan
 	}
 	all := map[string]host.Plan{"agent": roles.Agent(in.BinDir + "/nodeagent"), "base": roles.Base(in), "names": roles.NameServers(in, plainResolver)}
+	all["system"], _ = roles.Fit(in, roles.System{OSRelease: "ID=" + string(in.Pool.OS)})
+	for _, manager := range roles.NetworkManagers(in) {
+		all[manager.Unit] = manager.Plan
+	}
 	if in.RunsEtcd() {
 		all["etcd"] = roles.Etcd(in)
 	}
@@ -99,6 +103,7 @@ func plans(t *testing.T, in roles.Input) map[string]host.Plan {
 	}
 	if in.Machine.Role.Node() {
 		all["containerd"], all["cni"] = roles.Containerd(in), roles.CNI(netip.MustParsePrefix("10.208.1.0/24"), 1450)
+		all["plugins"], all["registries"] = roles.Plugins(in, nil), roles.Registries(in)
 		all["kubelet"], all["kubeProxy"] = checked(roles.Kubelet(in, plainResolver)), checked(roles.KubeProxy(in))
 	}
 	return all

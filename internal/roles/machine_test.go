@@ -87,7 +87,8 @@ func TestAProgramIsGivenEveryFileThatItNames(t *testing.T) {
 	installed := regexp.MustCompile(`[\w/]+/nodeagent\.d/\w+`)
 	eachMachine(t, func(t *testing.T, in roles.Input, all map[string]host.Plan) {
 		for name, plan := range all {
-			given := slices.Concat(paths(plan), paths(all["base"]))
+			// containerd does without its directory of registries.
+			given := slices.Concat(paths(plan), paths(all["base"]), []string{"/etc/containerd/certs.d"})
 			for _, item := range plan.Artifacts {
 				given = append(given, artifact.InstallDir(roles.ArtifactDir(in.BinDir), item.Artifact))
 			}
@@ -191,7 +192,7 @@ func TestWhereAMachineReachesTheAPI(t *testing.T) {
 
 func TestAnotherPodNetworkFindsThePluginsNamesFree(t *testing.T) {
 	for network, want := range map[string]bool{"vxlan": true, "none": false} {
-		plan := roles.Containerd(input(t, "apps", "kubernetes: {version: '1.37', network: "+network+"}\n"+pools))
+		plan := roles.Plugins(input(t, "apps", "kubernetes: {version: '1.37', network: "+network+"}\n"+pools), nil)
 		if got := strings.Contains(strings.Join(paths(plan), " "), "/opt/cni/bin/"); got != want {
 			t.Errorf("network %s: it writes %v", network, paths(plan))
 		}

@@ -9,7 +9,10 @@ import (
 
 var flagName = regexp.MustCompile(`^[a-z][a-z0-9_-]*$`)
 
-const healthIsProbed = "nodeagent looks for the program's health at its usual address"
+const (
+	healthIsProbed   = "nodeagent looks for the program's health at its usual address"
+	driversMustAgree = "containerd uses the systemd cgroup driver, and the two must agree"
+)
 
 type reservation struct {
 	section       keyPath
@@ -38,6 +41,8 @@ var reservations = []reservation{{
 	"each machine has a name and an address of its own, which its certificates carry", "delete it",
 }, {
 	"kubernetes.flags.kubelet", oneOfNames(`healthz-.*`), healthIsProbed, "delete it",
+}, {
+	"kubernetes.flags.kubelet", oneOfNames(`cgroup-driver`), driversMustAgree, "delete it",
 }, {
 	"kubernetes.flags.kubeProxy", func(name string) bool { return !isLoggingFlag(name) },
 	"with a configuration file, kube-proxy ignores all flags but those for logging", "set it under kubernetes.kubeProxy",

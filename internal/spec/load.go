@@ -6,18 +6,24 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 )
 
 // Format is the version of cluster.yaml that this release reads.
 const Format = 1
 
-// Load reads the spec at path, as Parse does.
+// Load reads the spec at path, as Parse does, and the files under trust.
 func Load(path string, snippets ...SnippetCheck) (*Spec, error) {
 	data, err := readLimited(path, "run `ignitegen init` to write one, or name another file with -f")
 	if err != nil {
 		return nil, err
 	}
-	return Parse(path, data, snippets...)
+	s, err := Parse(path, data, snippets...)
+	if err != nil {
+		return nil, err
+	}
+	s.source.trusted = readTrust(filepath.Dir(path), s.Trust)
+	return s, nil
 }
 
 // Parse returns a valid spec with its defaults filled in, or an *Invalid that

@@ -41,8 +41,9 @@ var fileStart = position{1, 1}
 type source struct {
 	file string
 	// keys are the fields typed, parents first. Keys of the user's choosing, such as labels, are not among them.
-	keys   []typedKey
-	values map[keyPath]position
+	keys    []typedKey
+	values  map[keyPath]position
+	trusted trusted
 }
 
 type typedKey struct {

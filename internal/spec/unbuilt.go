@@ -10,7 +10,13 @@ var builtProviders = []Provider{ProviderLocal, ProviderNone}
 // builtKeys lists, for each section, the keys that `up` acts on. A key that is
 // added to the types stays refused until it is added here.
 var builtKeys = map[keyPath][]string{
-	"":                     {"version", "name", "provider", "mirror", "local", "none", "api", "dns", "certificates", "etcd", "kubernetes", "pools"},
+	"": {
+		"version", "name", "provider", "mirror", "agent", "proxy", "trust", "registries",
+		"local", "none", "api", "dns", "certificates", "etcd", "kubernetes", "pools",
+	},
+	"agent":                {"url"},
+	"proxy":                {"http", "https", "exclude"},
+	"registries[]":         {"mirror", "credentialsEnv"},
 	"local":                {"internet"},
 	"none":                 {"servers"},
 	"api":                  {"names"},

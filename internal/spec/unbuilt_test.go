@@ -13,11 +13,9 @@ func TestRefuseUnbuilt(t *testing.T) {
 		{"a section, once", minimal + "backups: {every: 1h, keep: 2h}\n", []string{"9:1 `up` does not support backups yet"}},
 		{"a key at its default, beside a built one", minimal + "api: {names: [a.example], public: false}\n",
 			[]string{"9:27 `up` does not support api.public yet"}},
-		{"a merged key", minimal + "  - {name: w, role: worker, <<: {max: 2}}\ntrust: [a.pem]\n",
-			[]string{"9:34 `up` does not support pools[1].max yet", "10:1 `up` does not support trust yet"}},
-		{"keys under the user's own", minimal + "registries: {a.example: {credentialsEnv: A}}\n",
-			[]string{"9:1 `up` does not support registries yet"}},
-		{"another provider, alone", onAWS(minimal+"trust: [a.pem]\n", ""), []string{"3:11 `up` does not support provider aws yet"}},
+		{"a merged key", minimal + "  - {name: w, role: worker, <<: {max: 2}}\nssh: {via: a.test}\n",
+			[]string{"9:34 `up` does not support pools[1].max yet", "10:1 `up` does not support ssh yet"}},
+		{"another provider, alone", onAWS(minimal+"ssh: {via: a.test}\n", ""), []string{"3:11 `up` does not support provider aws yet"}},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
@@ -38,6 +36,10 @@ func TestRefuseUnbuiltTakesEveryBuiltKey(t *testing.T) {
 	)+`    cloudInit: x
   - {name: w, role: worker, count: 1, os: fcos, arch: arm64, labels: {a.b/c: d}, taints: ["a:NoExecute"], butane: x}
 mirror: /srv/mirror
+agent: {url: "https://a.test"}
+proxy: {http: "http://p.test", https: "http://p.test", exclude: [.a.test, 10.0.0.0/8, "B.test:8443"]}
+trust: [a.pem]
+registries: {"a.test:5000": {mirror: "https://b.test", credentialsEnv: A}}
 local: {internet: false}
 api: {names: [a.test]}
 dns: {domain: a.test, servers: [192.0.2.1]}
@@ -54,5 +56,5 @@ certificates:
 }
 
 func TestRefuseUnbuiltWithoutAFile(t *testing.T) {
-	assertSays(t, (&Spec{Provider: ProviderNone}).RefuseUnbuilt(), "provider none")
+	assertSays(t, (&Spec{Provider: ProviderAWS}).RefuseUnbuilt(), "provider aws")
 }

@@ -84,6 +84,17 @@ func isHost(host string) bool {
 	return isDomain(host) && !digitsAndDots.MatchString(host)
 }
 
+// isHostAndPort takes a host, with or without a port.
+func isHostAndPort(text string) bool {
+	host, number, hasPort := strings.Cut(text, ":")
+	return isHost(host) && (!hasPort || port(number) != 0)
+}
+
+func isExclusion(text string) bool {
+	_, err := netip.ParsePrefix(text)
+	return err == nil || isHostAndPort(strings.TrimPrefix(strings.ToLower(text), "."))
+}
+
 func (v validator) host(path keyPath, host string) {
 	if !isHost(host) {
 		v.wrong(path, host, "it is neither a DNS name nor an IPv4 address", "write it in lower case, with no scheme or port")
@@ -100,8 +111,18 @@ func (v validator) downloads() {
 	v.url("agent.url", s.Agent.URL)
 	v.url("proxy.http", s.Proxy.HTTP)
 	v.url("proxy.https", s.Proxy.HTTPS)
+	for i, excluded := range s.Proxy.Exclude {
+		if !isExclusion(excluded) {
+			v.wrong(keyPath("proxy.exclude").item(i), excluded, "it must be one host, domain, address or range",
+				"write it like files.example.com, .example.com or 10.0.0.0/8, each as an item of its own")
+		}
+	}
 	for name, registry := range s.Registries {
 		path := keyPath("registries").entry(name)
+		if !isHostAndPort(name) {
+			v.add(path, "registry "+quote(name)+" is not a host", "a registry goes by the part of an image's name before the first slash",
+				"write it like docker.io or registry.example.com:5000, with no scheme or path")
+		}
 		v.url(path.field("mirror"), registry.Mirror)
 		v.variable(path.field("credentialsEnv"), registry.CredentialsEnv)
 	}

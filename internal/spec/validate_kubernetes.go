@@ -30,7 +30,7 @@ func (v validator) kubernetes() {
 	v.domain("kubernetes.clusterDomain", k.ClusterDomain)
 	if driver, set := k.Kubelet["cgroupDriver"]; set && driver != "systemd" {
 		v.wrong("kubernetes.kubelet.cgroupDriver", fmt.Sprint(driver),
-			"containerd uses the systemd cgroup driver, and the two must agree", "delete it")
+			driversMustAgree, "delete it")
 	}
 	for section, settings := range map[keyPath]Settings{"kubernetes.kubelet": k.Kubelet, "kubernetes.kubeProxy": k.KubeProxy} {
 		for _, key := range []string{"healthzPort", "healthzBindAddress"} {

@@ -13,6 +13,7 @@ write_files:
       url='http://169.254.169.253/store/agents/aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa'
       want='aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa'
       dir='/usr/local/bin'
+      mkdir -p "$dir" 2>/dev/null && [ -w "$dir" ] || dir='/opt/bin'
       part=$dir/.nodeagent.part
 
       fail() {

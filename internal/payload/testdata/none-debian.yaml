@@ -13,6 +13,7 @@ write_files:
       url='https://files.example.com/nodeagent/nodeagent-linux-amd64'
       want='aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa'
       dir='/usr/local/bin'
+      mkdir -p "$dir" 2>/dev/null && [ -w "$dir" ] || dir='/opt/bin'
       part=$dir/.nodeagent.part
 
       fail() {
