@@ -119,6 +119,9 @@ func keepLink(self api.Peer) (netlink.Link, error) {
 	if err := netlink.AddrAdd(link, own); err != nil && !errors.Is(err, unix.EEXIST) {
 		return nil, err
 	}
+	if err := keepOffloadOff(); err != nil {
+		return nil, fmt.Errorf("turn off %s: %w; the kernel must allow ethtool's calls", checksumOffload, err)
+	}
 	return link, netlink.LinkSetUp(link)
 }
 
