@@ -32,22 +32,25 @@ import (
 	"github.com/ignitegen/ignitegen/internal/spec"
 )
 
-var upstreamHosts = []string{"dl.k8s.io", "github.com", "registry.k8s.io", "registry.example.test"}
+var upstreamHosts = []string{"dl.k8s.io", "github.com", "registry.k8s.io", "registry.example.test", agentHost, cacheHost, privateHost}
 
 // outside is a network namespace that stands in for the internet: every address in it is the test's own.
 type outside struct {
 	path string
 	// ca vouches for upstreamHosts.
-	ca string
+	ca          string
+	certificate tls.Certificate
+	// sites serves upstream's downloads and, on hosts named registry.*, its images.
+	sites http.Handler
 	// plain holds the requests to port 80, of any address.
 	plain record
 }
 
 func newOutside(t *testing.T) *outside {
 	o := &outside{}
-	certificate := o.certify(t)
+	o.certificate = o.certify(t)
 	sites, images := http.FileServer(http.Dir(*mirrorDir)), newRegistry(t)
-	upstream := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	o.sites = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.Host, "registry.") {
 			images.ServeHTTP(w, r)
 			return
@@ -75,8 +78,8 @@ func newOutside(t *testing.T) *outside {
 		if err != nil {
 			return err
 		}
-		server := serverOn(t, secure, upstream)
-		server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
+		server := serverOn(t, secure, o.sites)
+		server.TLS = &tls.Config{Certificates: []tls.Certificate{o.certificate}}
 		server.StartTLS()
 		plain, err := new(net.ListenConfig).Listen(t.Context(), "tcp4", ":80")
 		if err != nil {
@@ -132,10 +135,19 @@ func newRegistry(t *testing.T) http.Handler {
 	return handler
 }
 
+func (o *outside) caFile(t *testing.T) string {
+	path := filepath.Join(t.TempDir(), "ca.crt")
+	check(t, os.WriteFile(path, []byte(o.ca), 0o644))
+	return path
+}
+
+// wrapper runs ignitegen in the outside.
+func (o *outside) wrapper(t *testing.T) []string {
+	return []string{"nsenter", "--net=" + o.path, "env", "-i", "PATH=" + os.Getenv("PATH"), "SSL_CERT_FILE=" + o.caFile(t)}
+}
+
 func TestUpstreamThroughTheWayOut(t *testing.T) {
 	o := newOutside(t)
-	caFile := filepath.Join(t.TempDir(), "ca.crt")
-	check(t, os.WriteFile(caFile, []byte(o.ca), 0o644))
 	c := newCluster(t, fmt.Sprintf(`
 version: 1
 name: lab
@@ -146,13 +158,14 @@ pools:
     role: master
     cloudInit: |
       ca_certs: {trusted: [%q]}
-`, o.ca), "nsenter", "--net="+o.path, "env", "-i", "PATH="+os.Getenv("PATH"), "SSL_CERT_FILE="+caFile)
+`, o.ca), o.wrapper(t)...)
 	t.Log(c.up(t))
 
 	t.Run("CoreDNS is pulled by digest", func(t *testing.T) {
 		contains(t, c.kubectl("-n", "kube-system", "get", "pods", "-o", "jsonpath={.items[*].spec.containers[0].image}").ok(t),
 			"@"+c.lock.Images[spec.ProgramCoreDNS].Digest)
 	})
+	t.Run("the sandbox image is pinned", c.checkSandboxPinned)
 	// With no workers, the master takes ordinary pods.
 	t.Run("a pod is pulled, and reaches out, but not to any metadata service", func(t *testing.T) {
 		said := c.runImage(t, "out", "registry.example.test/busybox:1.35",
