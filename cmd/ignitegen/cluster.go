@@ -84,7 +84,7 @@ func wantedTarget(w *workspace.Workspace, r *workspace.Resolution) (*target, err
 	if err != nil {
 		return nil, err
 	}
-	if t.Trust, err = w.Trust(); err != nil {
+	if t.Trust, err = w.Spec.TrustPEM(); err != nil {
 		return nil, err
 	}
 	t.Logins, err = w.Logins()

@@ -96,7 +96,7 @@ func (a *Agent) etcdServers(ctx context.Context, in roles.Input) ([]netip.Addr, 
 	}
 	// A new list restarts the API server, so it waits for a replacement to be whole, and for its turn.
 	if len(old) > 0 && (err != nil || len(servers)%2 == 0 || slices.Equal(old, servers) || etcdDialer(in).TakeTurn(ctx, servers, "kube-apiserver") != nil) {
-		return old, nil
+		return old, nil //nolint:nilerr // the old list serves meanwhile
 	} else if err != nil {
 		return nil, err
 	}

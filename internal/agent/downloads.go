@@ -23,7 +23,7 @@ func (a *Agent) prefetch(ctx context.Context, artifacts []spec.Artifact) error {
 }
 
 // prefetchHints downloads while a new worker waits for its masters. It unpacks
-// nothing, and ends if the first revision shows that the hints were wrong, or names a proxy.
+// nothing, and ends if the first revision shows that the hints were wrong.
 func (a *Agent) prefetchHints(ctx context.Context) {
 	known := a.disk.snapshot()
 	if known.revision != nil {
@@ -41,7 +41,7 @@ func (a *Agent) prefetchHints(ctx context.Context) {
 		case <-ctx.Done():
 		case <-known.revised:
 			revision := a.disk.snapshot().revision
-			if pool, _ := revision.Spec.Pool(known.Machine.Pool); !slices.Equal(hinted, revision.Downloads(pool)) || revision.Spec.ProxyConfig() != nil {
+			if pool, _ := revision.Spec.Pool(known.Machine.Pool); !slices.Equal(hinted, revision.Downloads(pool)) {
 				cancel()
 			}
 		}

@@ -48,7 +48,7 @@ func wrongRole(pool string, is, given spec.Role) error {
 // binDir is where the agent lives: beside a user_data's, or else where programs may be written and run.
 func binDir(executable string) string {
 	usual, flatcar := spec.Debian.BinDir(), spec.Flatcar.BinDir()
-	if own := filepath.Dir(executable); own == usual || own == flatcar {
+	if own := filepath.Dir(executable); (own == usual || own == flatcar) && unix.Access(own, unix.W_OK) == nil {
 		return own
 	}
 	if _, err := os.Stat(filepath.Join(flatcar, "nodeagent")); err == nil || unix.Access(usual, unix.W_OK) != nil {

@@ -145,7 +145,8 @@ func (c *Cluster) writeHints(ctx context.Context, revision *spec.Revision) error
 		}
 	}
 	for _, pool := range c.Spec.Pools {
-		if pool.Role == spec.RoleWorker {
+		// Until it has a revision, a worker knows of no proxy and no further CA.
+		if pool.Role == spec.RoleWorker && c.Spec.ProxyConfig() == nil && c.Trust == "" {
 			hints.Downloads[pool.Name] = revision.Downloads(pool)
 		}
 	}

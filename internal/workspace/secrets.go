@@ -10,6 +10,7 @@ import (
 
 	"github.com/ignitegen/ignitegen/internal/pki"
 	"github.com/ignitegen/ignitegen/internal/spec"
+	"github.com/ignitegen/ignitegen/internal/store"
 )
 
 const (
@@ -81,3 +82,6 @@ func (w *Workspace) createBundle(bundle *pki.Bundle) error {
 	}
 	return err
 }
+
+// Records is a store among the secrets.
+func (w *Workspace) Records() store.Store { return store.Dir(w.SecretPath("")) }
