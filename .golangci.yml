@@ -10,28 +10,28 @@ linters:
         not-the-machine:
           files:
             - "**/cmd/ignitegen/**"
-            - "**/internal/{release,payload,cluster,infra,lab,workspace}/**"
-            - "**/internal/{spec,pki,api,provider,store,artifact,wait,version,command}/**"
+            - "**/internal/{payload,cluster,infra,lab,workspace}/**"
+            - "**/internal/{spec,pki,api,provider,store,artifact,release,wait,version,command}/**"
           deny:
             - pkg: github.com/ignitegen/ignitegen/internal/agent
             - pkg: github.com/ignitegen/ignitegen/internal/control
             - pkg: github.com/ignitegen/ignitegen/internal/etcd
             - pkg: github.com/ignitegen/ignitegen/internal/host
             - pkg: github.com/ignitegen/ignitegen/internal/kube
+            - pkg: github.com/ignitegen/ignitegen/internal/kubeadm
             - pkg: github.com/ignitegen/ignitegen/internal/podnet
             - pkg: github.com/ignitegen/ignitegen/internal/roles
             - pkg: github.com/ignitegen/ignitegen/internal/systemd
         not-the-operator:
           files:
             - "**/cmd/nodeagent/**"
-            - "**/internal/{agent,control,etcd,host,kube,podnet,roles,systemd}/**"
-            - "**/internal/{spec,pki,api,provider,store,artifact,wait,version,command}/**"
+            - "**/internal/{agent,control,etcd,host,kube,kubeadm,podnet,roles,systemd}/**"
+            - "**/internal/{spec,pki,api,provider,store,artifact,release,wait,version,command}/**"
           deny:
             - pkg: github.com/ignitegen/ignitegen/internal/cluster
             - pkg: github.com/ignitegen/ignitegen/internal/infra
             - pkg: github.com/ignitegen/ignitegen/internal/lab
             - pkg: github.com/ignitegen/ignitegen/internal/payload
-            - pkg: github.com/ignitegen/ignitegen/internal/release
             - pkg: github.com/ignitegen/ignitegen/internal/workspace
         client-go:
           files: ["$all", "!**/internal/kube/**", "!$test"]

@@ -26,7 +26,7 @@ import (
 	"github.com/ignitegen/ignitegen/internal/spec"
 )
 
-func withKubeadm(t *testing.B, b *bench) entry {
+func withKubeadm(t testing.TB, b *bench) entry {
 	first, random := b.master(), strings.ToLower(rand.Text())
 	values := map[string]string{
 		"TOKEN":           random[:6] + "." + random[6:22],
@@ -64,7 +64,7 @@ func withKubeadm(t *testing.B, b *bench) entry {
 	}
 }
 
-func (b *bench) installKubeadm(t *testing.B) {
+func (b *bench) installKubeadm(t testing.TB) {
 	kubeadm, script := readFile(t, kubernetesBinary(t, "kubeadm")), readFile(t, "testdata/kubeadm-machine.sh")
 	var addresses string
 	for _, m := range b.machines {
@@ -79,7 +79,7 @@ func (b *bench) installKubeadm(t *testing.B) {
 }
 
 // provideImage gives the machines one of kubeadm's images, made of the binary that the product runs.
-func (b *bench) provideImage(t *testing.B, image string) {
+func (b *bench) provideImage(t testing.TB, image string) {
 	program, _, _ := strings.Cut(path.Base(image), ":")
 	if ours, found := b.lock.Images[spec.Program(program)]; found {
 		if ours.Name != image {

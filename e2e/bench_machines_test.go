@@ -67,7 +67,12 @@ func newBench(t *testing.B, masters int) *bench {
 	for _, m := range b.machines {
 		eventually(t, m.Name+" to boot", func() error { return b.shell(m, "test -e /var/lib/cloud/instance/boot-finished").err() })
 	}
+	b.furnish(t)
+	return b
+}
 
+// furnish gives the machines their binaries and images, and starts containerd.
+func (b *bench) furnish(t testing.TB) {
 	for _, pool := range b.revision.Spec.Pools {
 		in := roles.Input{Revision: b.revision, Pool: pool, BinDir: pool.OS.BinDir()}
 		disk := stage(t, in)
@@ -79,11 +84,10 @@ func newBench(t *testing.B, masters int) *bench {
 		check(t, each(b.with(pool.Role), func(m machine) error { return b.feed(m, disk, script).err() }))
 	}
 	b.loadBusybox(t)
-	return b
 }
 
 // stage returns a tar archive of a pool's programs, and of containerd's settings.
-func stage(t *testing.B, in roles.Input) string {
+func stage(t testing.TB, in roles.Input) string {
 	root := t.TempDir()
 	plan := roles.Containerd(in)
 	for _, image := range roles.ImageArchives(in) {

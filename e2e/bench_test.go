@@ -22,7 +22,7 @@ var (
 const promisedRatio = 2
 
 // A contender gets booted machines ready, and returns what it does on the clock.
-type contender func(*testing.B, *bench) entry
+type contender func(testing.TB, *bench) entry
 
 type entry struct {
 	// start runs the tool's commands.
@@ -86,7 +86,7 @@ func median(values []float64) float64 {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-func withIgnitegen(t *testing.B, b *bench) entry {
+func withIgnitegen(t testing.TB, b *bench) entry {
 	kubeconfig := []byte(b.run("kubeconfig").ok(t))
 	return entry{
 		earlier:    b.locking,

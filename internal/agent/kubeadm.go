@@ -1,4 +1,140 @@
 package agent
 
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ignitegen/ignitegen/internal/host"
+	"github.com/ignitegen/ignitegen/internal/kube"
+	"github.com/ignitegen/ignitegen/internal/kubeadm"
+	"github.com/ignitegen/ignitegen/internal/roles"
+	"github.com/ignitegen/ignitegen/internal/spec"
+)
+
+const kubeadmFile = "kubeadm.json"
+
 // kubeadmPass lays out the steps of a worker in a cluster that kubeadm made.
-func (a *Agent) kubeadmPass(*pass) {}
+// kube-proxy and the pod network are that cluster's own pods.
+func (a *Agent) kubeadmPass(p *pass) {
+	var worker kubeadm.Worker
+	if !p.step("the record of the join", func(context.Context) (err error) {
+		if worker, err = a.kubeadmWorker(); err != nil {
+			return brokenError{err}
+		}
+		return a.disk.update(func(s *state) { s.Machine = worker.Machine })
+	}).wait() {
+		return
+	}
+	in := a.kubeadmInput(worker)
+	p.number = in.Number
+
+	base := p.step("certificates", a.apply(roles.Base(in)))
+	p.step(downloadsStep, func(ctx context.Context) error {
+		// The lock of such a worker has no kube-proxy.
+		return a.prefetch(ctx, slices.DeleteFunc(in.Downloads(in.Pool), func(file spec.Artifact) bool { return file.SHA256 == "" }))
+	})
+	containerd := a.program(p, in, "containerd", fixed(roles.Containerd(in)), base)
+	images := p.step("images", once(&a.imagesImported, in, func(ctx context.Context) error { return a.importImages(ctx, in) }), containerd)
+	plugins := p.step("CNI plugins", func(ctx context.Context) error { return a.offerPlugins(ctx, in) }, containerd)
+	credentials := p.step("credentials", func(context.Context) error {
+		err := checkKubeletCertificate(worker)
+		if _, noToken := os.Stat(roles.KubeadmTokenPath); err != nil && noToken != nil {
+			return fmt.Errorf("%w, and no token to get one: %s to `nodeagent join --role worker`", err, kubeadm.NewLine)
+		}
+		return nil
+	})
+	kubelet := a.program(p, in, "kubelet", func() (host.Plan, error) { return roles.KubeadmKubelet(in, readResolver()) }, base, images, plugins, credentials)
+	certified := p.step("TLS bootstrap", func(context.Context) error {
+		if err := checkKubeletCertificate(worker); err != nil {
+			return fmt.Errorf("%w: see `kubectl get csr`, or join again with a new token if this one has expired", err)
+		}
+		return os.RemoveAll(roles.KubeadmTokenPath)
+	}, kubelet)
+	p.step("Node", func(ctx context.Context) error {
+		_, err := a.kubeadmNode(ctx, worker)
+		return err
+	}, certified)
+}
+
+func (a *Agent) kubeadmWorker() (kubeadm.Worker, error) {
+	data, err := os.ReadFile(a.disk.path(kubeadmFile))
+	if err != nil {
+		return kubeadm.Worker{}, fmt.Errorf("%w: run `nodeagent reset`, and join again", err)
+	}
+	return kubeadm.ParseWorker(a.disk.path(kubeadmFile), data)
+}
+
+func (a *Agent) kubeadmInput(worker kubeadm.Worker) roles.Input {
+	revision := worker.Revision()
+	// There is no spec to say so. Without this capability, as in a container, no pod would start.
+	capable, err := unix.PrctlRetInt(unix.PR_CAPBSET_READ, unix.CAP_SYS_RESOURCE, 0, 0, 0)
+	revision.Spec.Kubernetes.Containerd.RestrictOOMScoreAdj = new(err == nil && capable == 0)
+	return roles.Input{Revision: revision, Machine: worker.Machine, Pool: revision.Spec.Pools[0], KubernetesCA: worker.Cluster.API.CA, BinDir: a.binDir}
+}
+
+// offerPlugins links each upstream plugin whose name is free: a pod network may put its own in its place.
+func (a *Agent) offerPlugins(ctx context.Context, in roles.Input) error {
+	entries, err := os.ReadDir(in.UpstreamPluginDir())
+	if err != nil {
+		return err
+	}
+	var free []string
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		// The archive holds a licence and a README too.
+		if _, err := os.Stat(filepath.Join(roles.KubeadmPluginDir, entry.Name())); errors.Is(err, fs.ErrNotExist) && info.Mode()&0o100 != 0 {
+			free = append(free, entry.Name())
+		}
+	}
+	return a.host.Apply(ctx, roles.KubeadmPlugins(in, free))
+}
+
+// checkKubeletCertificate returns nil once the kubelet can start without a token.
+func checkKubeletCertificate(worker kubeadm.Worker) error {
+	text, err := os.ReadFile(roles.KubeadmCertificatePath)
+	if err == nil {
+		err = worker.CheckCertificate(text)
+	}
+	if err == nil {
+		_, err = os.Stat(roles.KubeadmKubeconfigPath)
+	}
+	if err != nil {
+		return fmt.Errorf("the kubelet has no usable certificate (%w)", err)
+	}
+	return nil
+}
+
+// kubeadmNode lets a Node pass that has no pod network yet, since the user may install that after the join.
+func (a *Agent) kubeadmNode(ctx context.Context, worker kubeadm.Worker) (awaitsNetwork bool, err error) {
+	client := a.kube.Load()
+	if client == nil {
+		if client, err = kube.New(worker.Cluster.API.URL, roles.KubernetesCAPath, roles.KubeadmCertificatePath); err != nil {
+			return false, err
+		}
+		a.kube.Store(client)
+	}
+	node, err := client.Node(ctx, worker.Machine.Name)
+	if err != nil {
+		return false, fmt.Errorf("%w; if the Node was deleted, `systemctl restart kubelet` registers it again", err)
+	}
+	text, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return false, err
+	}
+	bootID := strings.TrimSpace(string(text))
+	if node.AwaitsNetwork(bootID) {
+		return true, nil
+	}
+	return false, node.Ready(bootID)
+}

@@ -61,6 +61,9 @@ func (p *pinner) addProgram(program spec.Program, version spec.Version) {
 	files := map[string]map[spec.Arch]spec.Artifact{}
 	for _, arch := range p.Spec.Arches() {
 		for _, file := range upstream.Files(program, version, arch) {
+			if p.kubeletOnly && program == spec.ProgramKubernetes && file.Name != "kubelet" {
+				continue
+			}
 			if files[file.Name] == nil {
 				files[file.Name] = map[spec.Arch]spec.Artifact{}
 			}

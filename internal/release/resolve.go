@@ -32,6 +32,9 @@ type Request struct {
 	Agents func() (map[spec.Arch]string, error)
 	// Transport carries the requests. Nil means http.DefaultTransport.
 	Transport http.RoundTripper
+
+	// kubeletOnly leaves out the other binaries of Kubernetes.
+	kubeletOnly bool
 }
 
 // Resolve returns the lock for a spec, and how it differs from the old one.

@@ -33,6 +33,8 @@ type source struct {
 	// mirror is a URL, a directory, or empty for upstream.
 	mirror    string
 	directory bool
+	// byFlag is set where the user names the mirror with a flag, not in a spec.
+	byFlag    bool
 	transport http.RoundTripper
 }
 
@@ -71,7 +73,12 @@ func redact(location string) string {
 
 // checkServer is the remedy for a server that is silent or talks nonsense.
 func (s *source) checkServer() string {
-	if s.mirror == "" {
+	switch {
+	case s.byFlag && s.mirror == "":
+		return "check the network; where upstream cannot be reached, give --mirror URL"
+	case s.byFlag:
+		return "check --mirror, and that it is laid out as docs/lock.md says"
+	case s.mirror == "":
 		return "check the network and HTTPS_PROXY; where upstream cannot be reached, set `mirror` in the spec"
 	}
 	return "check `mirror` in the spec, and that it is laid out as docs/lock.md says"
