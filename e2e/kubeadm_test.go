@@ -51,6 +51,10 @@ func TestAWorkerJoinsAKubeadmCluster(t *testing.T) {
 		}
 		const files = "find /etc /opt /usr/local /var/lib -xdev -type f,l -not -path '/var/lib/systemd/*' -not -path '/var/lib/cloud/*' | sort"
 		before := c.on(worker, files).ok(t)
+		misplaced := c.on(worker, join+strings.Replace(line, "--token ", "--token-file ", 1))
+		if misplaced.code != 2 || strings.Contains(misplaced.stderr, secret) {
+			t.Errorf("a token in place of a file: exit %d, want 2 and no token in: %s", misplaced.code, misplaced.stderr)
+		}
 		withoutHash, _, _ := strings.Cut(line, "sha256:")
 		refused(join+withoutHash+"sha256:"+strings.Repeat("0", 64)+fromMirror, "matches no --discovery-token-ca-cert-hash")
 		refused(join+strings.Replace(line, secret, strings.Repeat("0", len(secret)), 1)+fromMirror, "the token is mistyped")
