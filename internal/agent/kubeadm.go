@@ -36,14 +36,14 @@ func (a *Agent) kubeadmPass(p *pass) {
 	in := a.kubeadmInput(worker)
 	p.number = in.Number
 
-	base := p.step("certificates", a.apply(roles.Base(in)))
+	base := p.step("certificates", a.apply(roles.Base(in)), a.surroundings(p, in))
 	p.step(downloadsStep, func(ctx context.Context) error {
 		// The lock of such a worker has no kube-proxy.
 		return a.prefetch(ctx, slices.DeleteFunc(in.Downloads(in.Pool), func(file spec.Artifact) bool { return file.SHA256 == "" }))
 	})
 	containerd := a.program(p, in, "containerd", fixed(roles.Containerd(in)), base)
 	images := p.step("images", once(&a.imagesImported, in, func(ctx context.Context) error { return a.importImages(ctx, in) }), containerd)
-	plugins := p.step("CNI plugins", func(ctx context.Context) error { return a.offerPlugins(ctx, in) }, containerd)
+	plugins := p.step("upstream's CNI plugins", func(ctx context.Context) error { return a.offerPlugins(ctx, in) }, images)
 	credentials := p.step("credentials", func(context.Context) error {
 		err := checkKubeletCertificate(worker)
 		if _, noToken := os.Stat(roles.KubeadmTokenPath); err != nil && noToken != nil {
@@ -51,7 +51,7 @@ func (a *Agent) kubeadmPass(p *pass) {
 		}
 		return nil
 	})
-	kubelet := a.program(p, in, "kubelet", func() (host.Plan, error) { return roles.KubeadmKubelet(in, readResolver()) }, base, images, plugins, credentials)
+	kubelet := a.program(p, in, "kubelet", func() (host.Plan, error) { return roles.KubeadmKubelet(in, readResolver()) }, base, plugins, credentials)
 	certified := p.step("TLS bootstrap", func(context.Context) error {
 		if err := checkKubeletCertificate(worker); err != nil {
 			return fmt.Errorf("%w: see `kubectl get csr`, or join again with a new token if this one has expired", err)
