@@ -104,7 +104,7 @@ func stage(t testing.TB, in roles.Input) string {
 	})
 	staging := host.Host{Root: root, Log: slog.New(slog.DiscardHandler), Artifacts: &artifact.Cache{Dir: root + roles.ArtifactDir(in.BinDir)}}
 	check(t, staging.Prepare(t.Context(), plan))
-	packed := execute("", "tar", "-c", "-C", root, "etc", "opt", "usr")
+	packed := execute("", "sh", "-c", `cd "$0" && tar -c *`, root)
 	check(t, packed.err())
 	check(t, os.RemoveAll(root))
 	return packed.stdout
