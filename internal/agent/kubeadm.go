@@ -41,8 +41,7 @@ func (a *Agent) kubeadmPass(p *pass) {
 		// The lock of such a worker has no kube-proxy.
 		return a.prefetch(ctx, slices.DeleteFunc(in.Downloads(in.Pool), func(file spec.Artifact) bool { return file.SHA256 == "" }))
 	})
-	containerd := a.program(p, in, "containerd", fixed(roles.Containerd(in)), base)
-	images := p.step("images", once(&a.imagesImported, in, func(ctx context.Context) error { return a.importImages(ctx, in) }), containerd)
+	images := a.runtimeSteps(p, in, base)
 	plugins := p.step("upstream's CNI plugins", func(ctx context.Context) error { return a.offerPlugins(ctx, in) }, images)
 	credentials := p.step("credentials", func(context.Context) error {
 		err := checkKubeletCertificate(worker)
@@ -93,7 +92,7 @@ func (a *Agent) offerPlugins(ctx context.Context, in roles.Input) error {
 			return err
 		}
 		// The archive holds a licence and a README too.
-		if _, err := os.Stat(filepath.Join(roles.KubeadmPluginDir, entry.Name())); errors.Is(err, fs.ErrNotExist) && info.Mode()&0o100 != 0 {
+		if _, err := os.Stat(filepath.Join(roles.PluginDir, entry.Name())); errors.Is(err, fs.ErrNotExist) && info.Mode()&0o100 != 0 {
 			free = append(free, entry.Name())
 		}
 	}

@@ -19,9 +19,6 @@ const (
 	KubeadmCertificatePath = "/var/lib/kubelet/pki/kubelet-client-current.pem"
 )
 
-// KubeadmPluginDir is where pod networks look for CNI plugins, and put their own.
-const KubeadmPluginDir = "/opt/cni/bin"
-
 // KubeadmToken hands the kubelet a bootstrap token. It reads that only as it starts.
 func KubeadmToken(in Input, token string) host.Plan {
 	const kubeconfig = `apiVersion: v1
@@ -93,7 +90,7 @@ func (in Input) UpstreamPluginDir() string {
 // KubeadmPlugins puts those of upstream's CNI plugins where pod networks expect them.
 func KubeadmPlugins(in Input, names []string) (plan host.Plan) {
 	for _, name := range names {
-		plan.Links = append(plan.Links, host.Link{Path: path.Join(KubeadmPluginDir, name), Target: path.Join(in.UpstreamPluginDir(), name)})
+		plan.Links = append(plan.Links, host.Link{Path: path.Join(PluginDir, name), Target: path.Join(in.UpstreamPluginDir(), name)})
 	}
 	return plan
 }
