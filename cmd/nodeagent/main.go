@@ -60,6 +60,9 @@ func run(c *cli.Context) error {
 }
 
 func status(c *cli.Context) error {
+	if err := agent.Joined(); err != nil {
+		return err
+	}
 	report, err := agent.LastReport()
 	if err != nil {
 		return err

@@ -48,6 +48,9 @@ func (h *Host) issue(ctx context.Context, c Certificate) (expires time.Time, err
 	if expires, err = c.Profile.Inspect(pair, c.Trust, h.Now()); err != nil {
 		return expires, fmt.Errorf("the new certificate is of no use: %w; check this machine's clock", err)
 	}
+	if err := h.claim(madeFiles, c.Path); err != nil {
+		return expires, err
+	}
 	h.Log.Info("issuing", "file", c.Path, "expires", expires)
 	return expires, WriteFile(h.path(c.Path), pair, pairMode)
 }

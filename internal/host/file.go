@@ -25,6 +25,9 @@ func (h *Host) keepFile(file File, unit string) error {
 			return h.keepMode(file.Path, file.Mode)
 		}
 	}
+	if err := h.claim(madeFiles, file.Path); err != nil {
+		return err
+	}
 	if unit != "" {
 		if err := h.mark(unit); err != nil {
 			return err
@@ -59,6 +62,9 @@ func (h *Host) keepLink(link Link) error {
 	path := h.path(link.Path)
 	if target, err := os.Readlink(path); err == nil && target == link.Target {
 		return nil
+	}
+	if err := h.claim(madeLinks, link.Path); err != nil {
+		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err

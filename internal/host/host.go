@@ -22,9 +22,10 @@ import (
 )
 
 const (
-	unitDir = "/etc/systemd/system"
+	// UnitDir holds the units that plans install.
+	UnitDir = "/etc/systemd/system"
 	// WantsDir holds a link to each unit that starts at boot.
-	WantsDir = unitDir + "/multi-user.target.wants"
+	WantsDir = UnitDir + "/multi-user.target.wants"
 	// staleDir holds a mark for each unit whose files are newer than its process.
 	// It is in memory, since a boot starts every unit afresh.
 	staleDir = "/run/nodeagent/stale"
@@ -57,6 +58,9 @@ func (h *Host) path(elem ...string) string { return filepath.Join(h.Root, filepa
 
 // Prepare puts a plan's downloads and files in place, and starts nothing.
 func (h *Host) Prepare(ctx context.Context, plan Plan) error {
+	if err := h.claimUnit(plan.Unit); err != nil {
+		return err
+	}
 	for _, sysctl := range plan.Sysctls {
 		if err := h.setSysctl(ctx, sysctl); err != nil {
 			return err
@@ -80,7 +84,7 @@ func (h *Host) Prepare(ctx context.Context, plan Plan) error {
 	}
 	files := plan.Files
 	if plan.Unit.Text != "" {
-		files = append(slices.Clip(files), File{Path: filepath.Join(unitDir, plan.Unit.Name), Mode: 0o644, Data: plan.Unit.Text})
+		files = append(slices.Clip(files), File{Path: filepath.Join(UnitDir, plan.Unit.Name), Mode: 0o644, Data: plan.Unit.Text})
 	}
 	for _, file := range files {
 		if err := h.keepFile(file, plan.Unit.Name); err != nil {
@@ -98,6 +102,9 @@ func (h *Host) Start(ctx context.Context, plan Plan) error {
 	}
 	enabled := plan.Unit.Text == "" || exists(h.path(WantsDir, unit))
 	if !enabled {
+		if err := h.claim(madeLinks, filepath.Join(WantsDir, unit)); err != nil {
+			return err
+		}
 		if err := h.Units.Enable(ctx, unit); err != nil {
 			return err
 		}

@@ -2,7 +2,7 @@
 //
 // It changes only what differs, replaces files atomically, and restarts a unit
 // only when one of its own files has changed. It can be killed at any point and
-// run again. It knows no role.
+// run again. It keeps a ledger, from which it undoes its changes. It knows no role.
 package host
 
 import (

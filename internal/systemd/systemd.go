@@ -7,7 +7,9 @@ package systemd
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/dbus"
@@ -54,6 +56,8 @@ type State struct {
 	// Active includes a unit that waits to be restarted.
 	Active  bool
 	Running bool
+	// Exited is a unit that has failed, or waits to be restarted.
+	Exited bool
 }
 
 // State returns how the unit is.
@@ -64,6 +68,7 @@ func (m *Manager) State(ctx context.Context, unit string) (state State, err erro
 			state = State{
 				Active:  status.ActiveState != "inactive" && status.ActiveState != "failed",
 				Running: status.SubState == "running",
+				Exited:  status.ActiveState == "failed" || strings.HasPrefix(status.SubState, "auto-restart"),
 			}
 		}
 		return err
@@ -81,6 +86,21 @@ func (m *Manager) Restarts(ctx context.Context, unit string) (count int, err err
 		return property.Value.Store(&count)
 	})
 	return count, err
+}
+
+// Uptime returns how long ago the service's process was started.
+func (m *Manager) Uptime(ctx context.Context, unit string) (uptime time.Duration, err error) {
+	err = m.do(ctx, "ask systemd about "+unit, func(ctx context.Context, conn *dbus.Conn) error {
+		property, err := conn.GetServicePropertyContext(ctx, unit, "ExecMainStartTimestamp")
+		if err != nil {
+			return err
+		}
+		var micros int64
+		err = property.Value.Store(&micros)
+		uptime = time.Since(time.UnixMicro(micros))
+		return err
+	})
+	return uptime, err
 }
 
 // Enable has the unit started at boot.
@@ -101,6 +121,35 @@ func (m *Manager) ReadAgain(ctx context.Context) error {
 // Start starts the unit, unless it runs.
 func (m *Manager) Start(ctx context.Context, unit string) error {
 	return m.job(ctx, "start", unit, (*dbus.Conn).StartUnitContext)
+}
+
+// Stop stops the unit, if there is one, and clears its failure.
+func (m *Manager) Stop(ctx context.Context, unit string) error {
+	state, err := m.State(ctx, unit)
+	if err == nil && state.Active {
+		err = m.job(ctx, "stop", unit, (*dbus.Conn).StopUnitContext)
+	}
+	if err != nil {
+		return err
+	}
+	return m.do(ctx, "stop "+unit, func(ctx context.Context, conn *dbus.Conn) error {
+		_ = conn.ResetFailedUnitContext(ctx, unit) // systemd has usually forgotten the unit by now
+		return nil
+	})
+}
+
+// StopWithin stops the unit, and kills all its processes if they take longer than grace.
+func (m *Manager) StopWithin(ctx context.Context, unit string, grace time.Duration) error {
+	gentle, cancel := context.WithTimeout(ctx, grace)
+	defer cancel()
+	if m.Stop(gentle, unit) == nil {
+		return nil
+	}
+	// The unit may have ended meanwhile, so only the second stop can tell.
+	_ = m.do(ctx, "kill "+unit, func(ctx context.Context, conn *dbus.Conn) error {
+		return conn.KillUnitWithTarget(ctx, unit, dbus.All, int32(syscall.SIGKILL))
+	})
+	return m.Stop(ctx, unit)
 }
 
 // Restart starts the unit, and stops it first if it runs.
