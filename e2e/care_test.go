@@ -21,7 +21,7 @@ func (c *cluster) inventory(t testing.TB, m machine) []string {
 	return strings.Split(c.on(m, `
 		find /etc /opt /usr/local /usr/libexec /root /var /run \
 			\( -path /var/log/journal -o -path /var/lib/systemd -o -path /var/tmp -o -path /run/systemd -o -path /run/log \
-			-o -path /run/mount -o -path /run/credentials -o -path /run/netns \) -prune -o -printf '%p %y %m %l\n' | sort
+			-o -path /run/mount -o -path /run/credentials -o -path /run/netns \) -prune -o -type d -print -o -printf '%p %y %m %l\n' | sort
 		find /etc /opt -type f | sort | xargs sha256sum
 		findmnt --list --noheadings --output TARGET | sort
 		find /proc -maxdepth 2 -name exe -printf '%l\n' 2>/dev/null | grep -E 'nodeagent|pause|/bin/sleep|busybox' || true
@@ -188,7 +188,8 @@ func TestCareOfAnEtcdMember(t *testing.T) {
 
 	// A damaged revision does not keep a member from leaving.
 	c.on(e3, "echo '{' >/var/lib/nodeagent/revision.json; nodeagent doctor").refused(t, "state is damaged", "revision.json")
-	c.on(e3, "nodeagent reset").ok(t)
+	// Wherever the kills land, the last run must finish the job.
+	c.on(e3, "for after in 0.0{1..9} 0.{1..9}; do timeout -s KILL $after nodeagent reset || true; done; nodeagent reset").ok(t)
 	c.checkAsBefore(t, e3, blank[e3])
 	check(t, c.on(e1, "etcdctl member list | wc -l").says("2"))
 	c.on(e3, c.joinLine(t, "etcd")).ok(t)

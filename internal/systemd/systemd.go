@@ -128,6 +128,10 @@ func (m *Manager) Stop(ctx context.Context, unit string) error {
 	state, err := m.State(ctx, unit)
 	if err == nil && state.Active {
 		err = m.job(ctx, "stop", unit, (*dbus.Conn).StopUnitContext)
+		// A transient unit that has ended meanwhile is gone, and systemd calls that an error.
+		if now, unknown := m.State(ctx, unit); unknown == nil && !now.Active {
+			err = nil
+		}
 	}
 	if err != nil {
 		return err
