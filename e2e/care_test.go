@@ -15,14 +15,15 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-// inventory lists all that a join could leave behind. It leaves out what systemd and the kernel keep for themselves.
+// inventory lists all that a join could leave behind. It leaves out what systemd keeps, and the cache of the test's own kubectl.
 func (c *cluster) inventory(t testing.TB, m machine) []string {
 	t.Helper()
 	return strings.Split(c.on(m, `
 		find /etc /opt /usr/local /usr/libexec /root /var /run \
 			\( -path /var/log/journal -o -path /var/lib/systemd -o -path /var/tmp -o -path /run/systemd -o -path /run/log \
-			-o -path /run/mount -o -path /run/credentials -o -path /run/netns \) -prune -o -type d -print -o -printf '%p %y %m %l\n' | sort
+			-o -path /run/mount -o -path /run/credentials -o -path /run/netns -o -path /root/.kube/cache \) -prune -o -type d -print -o -printf '%p %y %m %l\n' | sort
 		find /etc /opt -type f | sort | xargs sha256sum
+		ip netns
 		findmnt --list --noheadings --output TARGET | sort
 		find /proc -maxdepth 2 -name exe -printf '%l\n' 2>/dev/null | grep -E 'nodeagent|pause|/bin/sleep|busybox' || true
 		systemctl list-units --all --plain --no-legend 'kube*' 'containerd*' 'cri-*' 'etcd*' 'nodeagent*'
@@ -91,6 +92,7 @@ pools:
 		echo theirs | tee /etc/cni/net.d/99-other.conf.off /opt/cni/bin/{other,portmap.old} /etc/kubernetes/audit.yaml /srv/volume/file
 		echo '# theirs' >/etc/containerd/config.toml
 		echo 'nameserver 192.0.2.53' >/etc/resolv.theirs; ln -sf resolv.theirs /etc/resolv.conf`).ok(t)
+	c.on(m1, "mkdir -p /root/.kube; echo theirs >/root/.kube/config").ok(t)
 	blankMaster, blankWorker := c.inventory(t, m1), c.inventory(t, w1)
 	c.found(t, m1, "master")
 	line := c.joinLine(t, "workers")

@@ -117,7 +117,7 @@ func TestAClockBehindTheSigners(t *testing.T) {
 	if want := "2026-03-02T12:00:00Z is before 2026-03-03T11:55:00Z; check this machine's clock"; err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("a day behind: got %v; want %q", err, want)
 	}
-	if entries, _ := os.ReadDir(m.root); len(entries) > 0 {
+	if entries := m.tree(); len(entries) > 0 {
 		t.Errorf("it wrote %v, with no certificate that works", entries)
 	}
 
