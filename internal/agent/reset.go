@@ -185,8 +185,8 @@ func (r *removal) removeIdentity(context.Context) error {
 		}
 	}
 	_, damage := readBoot()
-	byHand := r.boot.Provider == spec.ProviderNone || r.boot.Provider == ""
-	if damage == nil && present(bootstrapScript) && !(byHand && r.boot.Kubeadm) {
+	overwritten := r.boot.Kubeadm && r.boot.Provider == spec.ProviderNone
+	if damage == nil && present(bootstrapScript) && !overwritten {
 		return nil // user_data wrote it
 	}
 	return os.RemoveAll(api.BootPath)
