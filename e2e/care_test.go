@@ -94,6 +94,9 @@ pools:
 		echo 'nameserver 192.0.2.53' >/etc/resolv.theirs; ln -sf resolv.theirs /etc/resolv.conf`).ok(t)
 	c.on(m1, "mkdir -p /root/.kube; echo theirs >/root/.kube/config").ok(t)
 	blankMaster, blankWorker := c.inventory(t, m1), c.inventory(t, w1)
+	// A store with no images, as a system's own containerd leaves it, is not worth keeping.
+	const content = "/var/lib/containerd/io.containerd.content.v1.content"
+	c.on(m1, "mkdir "+content).ok(t)
 	c.found(t, m1, "master")
 	line := c.joinLine(t, "workers")
 	step := func(name string, test func(*testing.T)) {
@@ -158,9 +161,13 @@ pools:
 	})
 	step("it joins again", func(t *testing.T) {
 		c.kubectl("delete", "pod", "stubborn", "--force", "--ignore-not-found").ok(t)
+		c.on(w1, "mkdir -p "+content+"/blobs; echo theirs >"+content+"/blobs/image").ok(t)
 		c.on(w1, c.joinLine(t, "workers")).ok(t)
 		c.loadBusybox(t)
 		contains(t, c.runPod(t, "again", "echo ran"), "ran")
+	})
+	step("an earlier containerd's images survive", func(t *testing.T) {
+		contains(t, c.on(w1, "nodeagent reset 2>&1; cat "+content+"/blobs/image").ok(t), "Kept in /var/lib/containerd", "theirs")
 	})
 	step("the last copy of etcd goes only by force", func(t *testing.T) {
 		c.on(m1, "nodeagent reset").refused(t, "last copy", "--force")

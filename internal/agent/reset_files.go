@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moby/sys/mountinfo"
+
 	"github.com/ignitegen/ignitegen/internal/api"
 	"github.com/ignitegen/ignitegen/internal/checks"
 	"github.com/ignitegen/ignitegen/internal/host"
@@ -74,7 +76,7 @@ func (r *removal) emptyDataDir(unit string) error {
 	}
 	var kept []string
 	for _, entry := range entries {
-		if path := filepath.Join(dir, entry.Name()); r.host.Inherited(path) && !onlyOurs(path) {
+		if path := filepath.Join(dir, entry.Name()); r.host.Inherited(path) && !r.wasUnused(path) {
 			kept = append(kept, entry.Name())
 		} else if err := host.RemoveTree(path); err != nil {
 			return err
@@ -89,9 +91,19 @@ func (r *removal) emptyDataDir(unit string) error {
 	return nil
 }
 
-// onlyOurs names the directories that the checks found unused, even if they were there.
-func onlyOurs(path string) bool {
-	return path == roles.EtcdDataDir+"/member" || path == "/var/lib/kubelet/pods"
+// wasUnused reports whether an inherited entry held nothing of worth, so that all in it is ours.
+func (r *removal) wasUnused(path string) bool {
+	const store = "/var/lib/containerd/io.containerd."
+	if !strings.HasPrefix(path, store) {
+		// The checks refuse a machine that has anything in these.
+		return path == roles.EtcdDataDir+"/member" || path == "/var/lib/kubelet/pods"
+	}
+	// A system's own containerd lays out its store at boot. It goes whole or not at all.
+	parts, _ := filepath.Glob(store + "*")
+	return !r.host.Inherited(store+"content.v1.content/blobs") && !slices.ContainsFunc(parts, func(part string) bool {
+		mounted, _ := mountinfo.Mounted(part)
+		return mounted
+	})
 }
 
 func (r *removal) removeFiles(ctx context.Context) error {

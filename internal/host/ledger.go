@@ -104,28 +104,34 @@ func (h *Host) claimUnit(unit Unit) error {
 	if text, _ := os.ReadFile(h.path(UnitDir, unit.Name)); string(text) == unit.Text {
 		return nil
 	}
-	if dir := DataDir(unit.Name); exists(h.path(dir)) {
-		entries, err := os.ReadDir(h.path(dir))
-		if err != nil {
-			return err
-		}
-		names := []string{dir}
-		for _, entry := range entries {
-			names = append(names, filepath.Join(dir, entry.Name()))
-		}
-		for _, name := range names {
-			if err := h.note(inherited, name); err != nil {
-				return err
-			}
-		}
+	if err := h.inherit(DataDir(unit.Name), 2); err != nil {
+		return err
 	}
 	return h.note(ownUnits, unit.Name)
+}
+
+// inherit notes a path if it exists, and what it holds down to that depth.
+func (h *Host) inherit(name string, depth int) error {
+	info, err := os.Stat(h.path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err := h.note(inherited, name); err != nil || depth == 0 || !info.IsDir() {
+		return err
+	}
+	entries, err := os.ReadDir(h.path(name))
+	for _, entry := range entries {
+		err = errors.Join(err, h.inherit(filepath.Join(name, entry.Name()), depth-1))
+	}
+	return err
 }
 
 // DataDir is where a unit keeps its data, by convention.
 func DataDir(unit string) string { return "/var/lib/" + strings.TrimSuffix(unit, filepath.Ext(unit)) }
 
-// Inherited reports whether a DataDir, or an entry directly in it, is older than our unit.
+// Inherited reports whether a DataDir, or a path up to two levels under it, is older than our unit.
 func (h *Host) Inherited(name string) bool { return h.noted(inherited, name) }
 
 // OwnUnits returns the units that plans have installed.
