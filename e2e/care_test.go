@@ -225,3 +225,20 @@ func TestCareOfAMachineWithUserData(t *testing.T) {
 	check(t, c.on(theMember, "systemctl show nodeagent-bootstrap --value --property=ExecMainPID").says("0"))
 	c.on(theMember, "nodeagent status").refused(t, "in no cluster")
 }
+
+func TestCareOfAKubeadmWorker(t *testing.T) {
+	t.Parallel()
+	c := newRack(t)
+	master, worker := c.boot(t, "m1", "#cloud-config\n{}\n"), c.bootWithAgent(t, "w1")[0]
+	newKubeadmCluster(t, c, master)
+	blank := c.inventory(t, worker)
+	join := "nodeagent join --role worker --timeout 2m " + c.on(master, "kubeadm token create --print-join-command").ok(t) + " --mirror " + rackFiles + "/mirror"
+	c.on(worker, join).ok(t)
+	c.doctorSays(t, worker, 0, "is well")
+	reset := c.on(worker, "nodeagent reset")
+	reset.ok(t)
+	contains(t, reset.stderr, "kubectl delete node w1")
+	c.checkAsBefore(t, worker, blank)
+	c.kubectl("delete", "node", "w1").ok(t)
+	c.on(worker, join).ok(t)
+}
