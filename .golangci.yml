@@ -14,6 +14,7 @@ linters:
             - "**/internal/{spec,pki,api,provider,store,artifact,release,wait,version,command}/**"
           deny:
             - pkg: github.com/ignitegen/ignitegen/internal/agent
+            - pkg: github.com/ignitegen/ignitegen/internal/checks
             - pkg: github.com/ignitegen/ignitegen/internal/control
             - pkg: github.com/ignitegen/ignitegen/internal/etcd
             - pkg: github.com/ignitegen/ignitegen/internal/host
@@ -25,7 +26,7 @@ linters:
         not-the-operator:
           files:
             - "**/cmd/nodeagent/**"
-            - "**/internal/{agent,control,etcd,host,kube,kubeadm,podnet,roles,systemd}/**"
+            - "**/internal/{agent,checks,control,etcd,host,kube,kubeadm,podnet,roles,systemd}/**"
             - "**/internal/{spec,pki,api,provider,store,artifact,release,wait,version,command}/**"
           deny:
             - pkg: github.com/ignitegen/ignitegen/internal/cluster

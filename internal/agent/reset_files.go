@@ -35,7 +35,7 @@ var sharedDirs = map[string][]string{
 
 // unrecorded stands in for a lost ledger, with the files that hold keys or would act on a later installation.
 var unrecorded = map[string][]string{
-	containerdUnit: {"/etc/containerd/config.toml", "/etc/containerd/nodeagent.env", host.UnitDir + "/containerd.service.d/*nodeagent*", checks.CNIConfig},
+	containerdUnit: {"/etc/containerd/nodeagent*", host.UnitDir + "/containerd.service.d/*nodeagent*", checks.CNIConfig},
 	kubeletUnit:    {"/etc/kubernetes/pki/*", "/etc/kubernetes/*.conf", "/etc/kubernetes/kube-proxy.yaml"},
 	apiServerUnit:  {"/etc/kubernetes/encryption.yaml", "/etc/kubernetes/authentication.yaml"},
 	etcdUnit:       {"/etc/etcd/pki/*"},
