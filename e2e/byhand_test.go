@@ -123,13 +123,15 @@ func TestThreeMastersAndAWorkerByHand(t *testing.T) {
 func TestAnEtcdPoolByHand(t *testing.T) {
 	c := newRack(t)
 	all := c.bootWithAgent(t, "e1", "e2", "e3", "m1", "e4")
-	c.write(t, rackSpec("10.250.0.10, 10.250.0.11", rackKubernetes+`pools:
+	c.write(t, rackSpec("10.250.0.200, 10.250.0.11", rackKubernetes+`pools:
   - name: etcd
     role: etcd
   - name: masters
     role: master
 `))
-	c.found(t, all[0], "etcd")
+	// The first server is known by another address than the one that its cluster traffic uses.
+	c.on(all[0], "ip address add 10.250.0.200/24 dev eth0").ok(t)
+	c.found(t, all[0], "etcd --address 10.250.0.10")
 	c.run("remove", "e1").refused(t, "last copy")
 	c.on(all[3], c.joinLine(t, "masters")).ok(t)
 	c.on(all[1], c.joinLine(t, "etcd")).ok(t)

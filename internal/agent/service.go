@@ -66,7 +66,11 @@ func (a *Agent) serve(ctx context.Context, in roles.Input) error {
 			return client.CompleteNode(ctx, name, roles.NodeLabels(pool), pods)
 		}
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", api.ControlAddress(in.Machine.Address.String()))
+	host := in.Machine.Address.String()
+	if in.Spec.Provider == spec.ProviderNone {
+		host = "" // none.servers may name another of the machine's addresses, such as a public one
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", api.ControlAddress(host))
 	if err != nil {
 		return fmt.Errorf("%w; stop what else uses that port", err)
 	}

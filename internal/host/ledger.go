@@ -15,7 +15,8 @@ import (
 
 // LedgerDir records each change before it is made, so that Undo can take it back.
 // An entry is a file named for its subject: nothing is parsed, and two processes need no lock.
-const LedgerDir = "/var/lib/nodeagent/ledger"
+// Its name carries the format's version.
+const LedgerDir = "/var/lib/nodeagent/ledger.v1"
 
 // section is a directory of the ledger.
 type section string
