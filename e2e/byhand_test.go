@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -136,11 +137,15 @@ func TestAnEtcdPoolByHand(t *testing.T) {
 	c.on(all[3], c.joinLine(t, "masters")).ok(t)
 	c.on(all[1], c.joinLine(t, "etcd")).ok(t)
 	c.on(all[2], c.joinLine(t, "etcd")).ok(t)
-	c.up(t)
+	c.edit(t, "role: etcd", "role: etcd\n    count: 3")
+	contains(t, c.up(t), "+ revision 2")
 	c.checkThreeVoters(t)
 
 	// The master has known only e1 at first.
 	c.run("remove", "e1").ok(t)
+	eventually(t, "e1 to learn of it", func() error {
+		return c.on(all[0], "(nodeagent status || true) | grep 'was removed from the cluster: run .nodeagent reset'").err()
+	})
 	check(t, c.lab.PowerOff(t.Context(), "e1"))
 	c.on(all[4], c.joinLine(t, "etcd")).ok(t)
 	eventually(t, "the API server to use the new members", func() error {
@@ -151,4 +156,25 @@ func TestAnEtcdPoolByHand(t *testing.T) {
 	c.checkThreeVoters(t)
 	c.loadBusybox(t)
 	contains(t, c.runPod(t, "after", "echo ran"), "ran")
+}
+
+func TestAResetFounderFoundsNoSecondCluster(t *testing.T) {
+	t.Parallel()
+	c := newRack(t)
+	all := c.bootWithAgent(t, "a", "b", "c")
+	// The spec names the founder alone, and no command of the operator's sees the cluster run.
+	c.write(t, rackSpec("10.250.0.10", "pools:\n  - name: etcd\n    role: etcd\n"))
+	starter := c.run("bundle").ok(t)
+	const found = "cat >kept; ln -sf kept link; nodeagent join --role etcd --bundle link --timeout 4m"
+	c.feed(all[0], starter, found+"; test ! -e kept").ok(t)
+	c.on(all[1], c.joinLine(t, "etcd")).ok(t)
+	c.on(all[0], "nodeagent reset").refused(t, "last copy", "until three vote")
+	c.on(all[2], c.joinLine(t, "etcd")).ok(t)
+	c.on(all[0], "nodeagent reset").ok(t)
+
+	c.feed(all[0], starter, found).refused(t, "has used this right to found before", "holds the cluster's keys")
+	c.run("bundle").refused(t, "--anew")
+	check(t, os.Remove(c.path(".ignitegen/founding")))
+	c.run("bundle").refused(t, "--anew")
+	c.on(all[0], "test ! -e /var/lib/etcd").ok(t)
 }

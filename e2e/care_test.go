@@ -169,6 +169,11 @@ pools:
 	step("an earlier containerd's images survive", func(t *testing.T) {
 		contains(t, c.on(w1, "nodeagent reset 2>&1; cat "+content+"/blobs/image").ok(t), "Kept in /var/lib/containerd", "theirs")
 	})
+	step("without its ledger it needs force, and spares the user's files", func(t *testing.T) {
+		c.on(w1, "mkdir -p /etc/kubernetes/pki; touch /etc/kubernetes/mine.conf /etc/kubernetes/pki/mine.key; "+c.joinLine(t, "workers")).ok(t)
+		c.on(w1, "systemctl stop nodeagent; rm -r /var/lib/nodeagent; nodeagent reset").refused(t, "nothing was changed", "--force")
+		check(t, c.on(w1, "nodeagent reset --force; find /etc/kubernetes -type f | sort").says("/etc/kubernetes/audit.yaml\n/etc/kubernetes/mine.conf\n/etc/kubernetes/pki/mine.key"))
+	})
 	step("the last copy of etcd goes only by force", func(t *testing.T) {
 		c.on(m1, "nodeagent reset").refused(t, "last copy", "--force")
 		c.kubectl("get", "node", "m1").ok(t)

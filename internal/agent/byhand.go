@@ -93,11 +93,14 @@ func (h *ByHand) fillIn(ctx context.Context) error {
 		conn, err := (&net.Dialer{Timeout: 5 * time.Second}).DialContext(ctx, "udp4", api.ControlAddress(server))
 		if err == nil {
 			h.Address = conn.LocalAddr().(*net.UDPAddr).AddrPort().Addr().Unmap()
-			return conn.Close()
+			if _ = conn.Close(); !h.Address.IsLoopback() {
+				return nil
+			}
+			err = fmt.Errorf("%s is this machine's loopback address here", server) // as Debian's /etc/hosts has it
 		}
 		failures = append(failures, err)
 	}
-	return fmt.Errorf("this machine has no route to any server: check --server and the network\n%w", errors.Join(failures...))
+	return fmt.Errorf("no route to a server shows this machine's address: check the servers and the network, or give --address\n%w", errors.Join(failures...))
 }
 
 func isOwnAddress(address netip.Addr) bool {

@@ -51,7 +51,7 @@ func (a *Agent) etcdSteps(p *pass, in roles.Input, base *step) *step {
 		}
 		return err
 	}), files)
-	serving := p.step(etcdStep, a.watching(plan.Unit.Name, member.Serving), joined)
+	serving := p.step(etcdStep, a.unlessRemoved(a.watching(plan.Unit.Name, member.Serving)), joined)
 	p.step("etcd's voters", func(ctx context.Context) error { return member.Promote(ctx, wantedVoters(in)) }, serving)
 	return serving
 }

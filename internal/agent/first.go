@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/ignitegen/ignitegen/internal/api"
 	"github.com/ignitegen/ignitegen/internal/etcd"
+	"github.com/ignitegen/ignitegen/internal/host"
 	"github.com/ignitegen/ignitegen/internal/pki"
 	"github.com/ignitegen/ignitegen/internal/provider"
 	"github.com/ignitegen/ignitegen/internal/provider/none"
@@ -33,7 +35,10 @@ func (a *Agent) JoinWithBundle(ctx context.Context, how ByHand, path, pool strin
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	if err := a.start(ctx, how, starter, pool); err != nil {
-		return err
+		return fmt.Errorf("%w\n%s holds the cluster's keys: delete it unless you try again here", err, path)
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
 	}
 	// A pipe, such as /dev/stdin, leaves nothing to delete.
 	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
@@ -87,11 +92,25 @@ func (a *Agent) start(ctx context.Context, how ByHand, starter *api.Starter, poo
 	if err := a.checkNewcomer(ctx, how, known{state: state{Machine: machine}, revision: revision, bundle: bundle}); err != nil {
 		return err
 	}
+	if err := spendGrant(bundle.Cluster, starter.Grant); err != nil {
+		return err
+	}
 	a.boot.Root = bundle.Root.Certificate
 	return a.keepWelcome(ctx, revision.Lock.ID, api.Welcome{
 		View: api.View{Revision: starter.Revision}, Machine: machine, Bundle: starter.Bundle,
 		Founding: api.Founding{Generation: starter.Grant.Generation, State: api.Named, Machine: machine.ID},
 	})
+}
+
+// spendGrant leaves a mark that outlasts a reset and a reboot, since the cluster
+// may live on where this machine cannot see it, and a copy of the file may too.
+func spendGrant(cluster string, grant *api.Grant) error {
+	mark := fmt.Sprintf("/var/tmp/nodeagent-founded-%s-%d", cluster, grant.Generation)
+	if _, err := os.Lstat(mark); err == nil {
+		return errors.New("no server of this cluster answers, and this machine has used this right to found before: " +
+			"join it with a token; or, if nothing is left of the cluster, run `ignitegen bundle --anew`")
+	}
+	return host.WriteFile(mark, nil, 0o600)
 }
 
 // holdsCluster asks the server's agent, and its etcd too, which may run while the agent does not.

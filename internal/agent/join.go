@@ -21,7 +21,7 @@ import (
 )
 
 // ErrAwaitsPartner is how a join ends for an etcd member that would make the voters even.
-var ErrAwaitsPartner = errors.New("this machine has joined etcd as a learner. It starts to serve, by itself, once one more member joins or a voter is removed")
+var ErrAwaitsPartner = errors.New("this machine has joined etcd as a learner. It starts to serve, by itself, once one more member joins, or one of three or more voters is removed")
 
 // Join sets the machine up from its user_data, or from an earlier join, and returns when it serves.
 func (a *Agent) Join(ctx context.Context, role spec.Role, limit time.Duration) error {

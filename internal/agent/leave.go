@@ -7,6 +7,7 @@ import (
 
 	"github.com/ignitegen/ignitegen/internal/api"
 	"github.com/ignitegen/ignitegen/internal/provider"
+	"github.com/ignitegen/ignitegen/internal/spec"
 	"github.com/ignitegen/ignitegen/internal/wait"
 )
 
@@ -44,4 +45,26 @@ func (a *Agent) leave(ctx context.Context) error {
 		}
 		return errors.Join(failures...)
 	})
+}
+
+// unlessRemoved explains a member that keeps exiting because the cluster has let it go.
+func (a *Agent) unlessRemoved(try func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		err := try(ctx)
+		if _, broken := errors.AsType[brokenError](err); !broken || a.boot.Provider != spec.ProviderNone {
+			return err
+		}
+		known := a.disk.snapshot()
+		for _, server := range known.addresses(known.Machine.Role) {
+			client, _ := a.controlClient(server.String(), known.Machine.Name)
+			if client == nil || server == known.Machine.Address {
+				continue
+			}
+			_, answer := client.Preview(ctx, provider.Proof{})
+			if client.Close(); errors.Is(answer, api.ErrRefused) {
+				return brokenError{errors.New("this machine was removed from the cluster: run `nodeagent reset`, and join it with a new token")}
+			}
+		}
+		return err
+	}
 }

@@ -67,12 +67,15 @@ func (p *Patient) depart(ctx context.Context, units []string, force bool, say fu
 	holdsData := slices.Contains(units, etcdUnit) && etcd.HasData(roles.EtcdDataDir)
 	refusal := func(cause error) error {
 		fix := "run `nodeagent reset --force`, and then `ignitegen remove` for this machine"
-		if holdsData {
+		if errors.Is(cause, etcd.ErrLastVoter) {
+			return fmt.Errorf("nothing was changed, since %w\n  fix: to keep the cluster, first join members until three vote; "+
+				"to destroy it, run `nodeagent reset --force`", cause)
+		} else if holdsData {
 			fix = "to destroy this machine's etcd data all the same, run `nodeagent reset --force`; if the cluster lives on, then run `ignitegen remove` for this machine"
 		}
 		return fmt.Errorf("this machine cannot leave its cluster, so nothing was changed\n  cause: %w\n  fix:   mend that; or, %s", cause, fix)
 	}
-	cause := p.cannotLeave(holdsData)
+	cause := p.cannotLeave(ctx, units, holdsData)
 	if cause != nil && !force {
 		return refusal(cause)
 	}
@@ -100,12 +103,15 @@ func (p *Patient) depart(ctx context.Context, units []string, force bool, say fu
 	return nil
 }
 
-// cannotLeave returns what is known without asking. The only member's own agent, once stopped, could not even refuse.
-func (p *Patient) cannotLeave(holdsData bool) error {
+// cannotLeave returns what is known without asking others. The only member's own agent, once stopped, could not even refuse.
+func (p *Patient) cannotLeave(ctx context.Context, units []string, holdsData bool) error {
 	a := p.agent
 	known := a.disk.snapshot()
 	_, enrolled := known.self()
+	recorded, _ := a.host.OwnUnits()
 	switch {
+	case len(units) > 0 && len(recorded) == 0 && !holdsData:
+		return fmt.Errorf("%s is gone, so nothing says which files in the programs' directories are yours", host.LedgerDir)
 	case a.boot.Kubeadm && !holdsData:
 		return nil
 	case p.nameless:
@@ -113,6 +119,8 @@ func (p *Patient) cannotLeave(holdsData bool) error {
 	case holdsData && known.Machine.ID == "":
 		return fmt.Errorf("%s is gone, so nothing says whether %s is the last copy of the cluster's data", a.disk.path(stateFile), roles.EtcdDataDir)
 	case holdsData && len(known.addresses(known.Machine.Role)) < 2:
+		return fmt.Errorf("%s %w", known.Machine.Name, etcd.ErrLastVoter)
+	case holdsData && known.bundle != nil && etcdDialer(roles.Input{Bundle: known.bundle}).IsLastVoter(ctx, known.Machine.Address):
 		return fmt.Errorf("%s %w", known.Machine.Name, etcd.ErrLastVoter)
 	case enrolled && !present(a.disk.path(keyFile)):
 		return fmt.Errorf("%s is gone, so the cluster would not know this machine", a.disk.path(keyFile))

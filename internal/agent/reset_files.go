@@ -14,6 +14,7 @@ import (
 	"github.com/ignitegen/ignitegen/internal/api"
 	"github.com/ignitegen/ignitegen/internal/checks"
 	"github.com/ignitegen/ignitegen/internal/host"
+	"github.com/ignitegen/ignitegen/internal/pki"
 	"github.com/ignitegen/ignitegen/internal/roles"
 )
 
@@ -36,9 +37,26 @@ var sharedDirs = map[string][]string{
 // unrecorded stands in for a lost ledger, with the files that hold keys or would act on a later installation.
 var unrecorded = map[string][]string{
 	containerdUnit: {"/etc/containerd/nodeagent*", host.UnitDir + "/containerd.service.d/*nodeagent*", checks.CNIConfig},
-	kubeletUnit:    {"/etc/kubernetes/pki/*", "/etc/kubernetes/*.conf", "/etc/kubernetes/kube-proxy.yaml"},
-	apiServerUnit:  {"/etc/kubernetes/encryption.yaml", "/etc/kubernetes/authentication.yaml"},
-	etcdUnit:       {"/etc/etcd/pki/*"},
+	kubeletUnit: append(inKubernetes("kubelet.conf", "kube-proxy.conf", "kube-proxy.yaml", "resolv.conf", "pki/ca.crt"),
+		certificatePaths(pki.KubeletClient, pki.KubeletServer, pki.KubeProxy)...),
+	apiServerUnit: append(inKubernetes("encryption.yaml", "authentication.yaml", "admin.conf", "controller-manager.conf", "scheduler.conf",
+		"pki/ca.key", "pki/signer.crt", "pki/front-proxy-ca.crt", "pki/sa.key", "pki/sa.pub", "pki/controller-manager-sa.key"),
+		certificatePaths(pki.APIServer, pki.APIServerEtcd, pki.APIServerKubelet, pki.FrontProxyClient, pki.ControllerManager, pki.Scheduler, pki.MasterAdmin, pki.AgentEtcd)...),
+	etcdUnit: append(certificatePaths(pki.EtcdServer, pki.EtcdMember, pki.AgentEtcd), roles.EtcdCAPath, "/etc/etcd/pki/peer-ca.crt"),
+}
+
+func inKubernetes(names ...string) (paths []string) {
+	for _, name := range names {
+		paths = append(paths, "/etc/kubernetes/"+name)
+	}
+	return paths
+}
+
+func certificatePaths(purposes ...pki.Purpose) (paths []string) {
+	for _, purpose := range purposes {
+		paths = append(paths, roles.CertificatePath(purpose))
+	}
+	return paths
 }
 
 func removeMatches(patterns ...string) error {

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"time"
 
 	"github.com/ignitegen/ignitegen/internal/store"
 	"github.com/ignitegen/ignitegen/internal/version"
@@ -34,8 +33,6 @@ type Founding struct {
 	Machine string `json:"machine"`
 	// EtcdCluster is etcd's own id for the cluster, once founded.
 	EtcdCluster uint64 `json:"etcdCluster,omitempty,string"`
-	// Until ends the right to found, where a file carries it.
-	Until time.Time `json:"until,omitzero"`
 
 	seen store.ETag
 }

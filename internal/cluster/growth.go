@@ -30,7 +30,8 @@ func growth(old, next *spec.Revision) (grows bool, err error) {
 	for _, pool := range s.Pools {
 		before, existed := old.Spec.Pool(pool.Name)
 		switch {
-		case mayGrow && pool.Role == spec.RoleWorker && (!existed || pool.Count > before.Count):
+		case mayGrow && pool.Role == spec.RoleWorker && (!existed || pool.Count > before.Count),
+			existed && !s.MakesMachines() && pool.Count != before.Count: // it says only how many to expect
 			grows, before.Count = true, pool.Count
 		case !existed:
 			refused = append(refused, fmt.Sprintf("pool %q: added", pool.Name))

@@ -14,6 +14,20 @@ import (
 // ErrLastVoter is returned for the member that has the only sure copy of the data.
 var ErrLastVoter = errors.New("is etcd's only voting member, so it holds the last copy of the cluster's data")
 
+func othersVote(members []*etcdserverpb.Member, address netip.Addr) bool {
+	return slices.ContainsFunc(members, func(m *etcdserverpb.Member) bool { return addressOf(m) != address && !m.IsLearner })
+}
+
+// IsLastVoter reports whether the member at that address answers, and says so.
+func (d Dialer) IsLastVoter(ctx context.Context, address netip.Addr) (last bool) {
+	_ = d.with(ctx, []netip.Addr{address}, func(ctx context.Context, client *clientv3.Client) error {
+		list, err := client.MemberList(ctx)
+		last = err == nil && !othersVote(list.Members, address)
+		return err
+	})
+	return last
+}
+
 // Remove takes the member at that address out of the cluster, if there is one.
 // asker is the calling machine, which could not finish the job without its own member.
 func Remove(ctx context.Context, client *clientv3.Client, address, asker netip.Addr) error {
@@ -26,7 +40,7 @@ func Remove(ctx context.Context, client *clientv3.Client, address, asker netip.A
 		return nil
 	}
 	leaving := list.Members[i]
-	if !slices.ContainsFunc(list.Members, func(m *etcdserverpb.Member) bool { return m != leaving && !m.IsLearner }) {
+	if !othersVote(list.Members, address) {
 		return ErrLastVoter
 	}
 	if address == asker {

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/ignitegen/ignitegen/internal/api"
 	"github.com/ignitegen/ignitegen/internal/pki"
 	"github.com/ignitegen/ignitegen/internal/spec"
 	"github.com/ignitegen/ignitegen/internal/store"
@@ -80,7 +82,14 @@ func (w *Workspace) createBundle(bundle *pki.Bundle) error {
 	if errors.Is(err, fs.ErrExist) {
 		return errors.New("another ignitegen has just made this cluster's keys: run this again to use them")
 	}
-	return err
+	if err != nil || w.Spec.Provider != spec.ProviderNone {
+		return err
+	}
+	// New keys are the one proof that nothing has been founded with them.
+	if err := (api.Founding{}).Replace(context.Background(), w.Records()); err != nil {
+		return err
+	}
+	return w.giveToOwner(w.SecretPath(api.FoundingKey))
 }
 
 // Records is a store among the secrets.

@@ -14,10 +14,11 @@ import (
 
 const grantLife = time.Hour
 
+// record takes a lost record for a right that was given: only the one made with the keys says otherwise.
 func (c *Cluster) record(ctx context.Context) (api.Founding, error) {
 	record, err := api.ReadFounding(ctx, c.records)
 	if errors.Is(err, store.ErrNotFound) {
-		return record, nil
+		return api.Founding{Generation: 1, State: api.Named}, nil
 	}
 	return record, err
 }
@@ -33,12 +34,27 @@ func (c *Cluster) answering(ctx context.Context) (*survey, error) {
 	if record.State == api.Founded && len(found.servers) == 0 {
 		return nil, c.noAnswer(found)
 	}
+	if err := found.checkOneCluster(); err != nil {
+		return nil, err
+	}
 	for _, server := range found.servers {
 		if seen := server.Founding; seen.State == api.Founded && (record.State != api.Founded || record.Generation < seen.Generation) {
 			return found, seen.Replace(ctx, c.records)
 		}
 	}
 	return found, nil
+}
+
+// checkOneCluster finds servers that `bundle --anew` was wrongly told to give up.
+func (s *survey) checkOneCluster() error {
+	for _, server := range s.servers {
+		if first := s.servers[0]; server.Founding.Machine != first.Founding.Machine && server.Founding.Machine != "" && first.Founding.Machine != "" {
+			return fmt.Errorf("%s and %s run two clusters under the same keys, of generations %d and %d\n"+
+				"  fix: run `nodeagent reset --force` on each machine of the one that you give up",
+				first.host, server.host, first.Founding.Generation, server.Founding.Generation)
+		}
+	}
+	return nil
 }
 
 // Starter returns the file for the first control-plane machine. The right to found is given
@@ -62,19 +78,16 @@ func (c *Cluster) Starter(ctx context.Context, first *spec.Revision, anew bool) 
 	if err != nil {
 		return nil, err
 	}
-	now, founder := time.Now(), c.spec.None.Servers[0]
-	if record.State == "" || anew {
-		record.Generation++
-		record.State, record.Machine, record.Until, record.EtcdCluster = api.Named, founder, now.Add(grantLife), 0
-		if err := record.Write(ctx, c.records); err != nil {
-			return nil, fmt.Errorf("name the founder: %w; run this again", err)
-		}
-	}
-	if record.State != api.Named || record.Machine != founder || now.After(record.Until) {
-		return nil, fmt.Errorf("the right to found this cluster was given before, so it may exist, but %w\n"+
+	if record.State != "" && !anew {
+		return nil, fmt.Errorf("the right to found this cluster may have been used, but %w\n"+
 			"  fix: if it was never founded, or all its machines are reset or gone, run `ignitegen bundle --anew`", c.noAnswer(c.last))
 	}
-	starter.Grant = &api.Grant{Generation: record.Generation, Server: founder, Until: record.Until}
+	record.Generation++
+	record.State, record.Machine, record.EtcdCluster = api.Named, c.spec.None.Servers[0], 0
+	if err := record.Write(ctx, c.records); err != nil {
+		return nil, fmt.Errorf("name the founder: %w; run this again", err)
+	}
+	starter.Grant = &api.Grant{Generation: record.Generation, Server: record.Machine, Until: time.Now().Add(grantLife)}
 	starter.Revision, err = c.bundle.SignRevision(first)
 	return starter, err
 }

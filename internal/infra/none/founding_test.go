@@ -19,23 +19,22 @@ func TestTheRightToFoundIsGivenOnce(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	soon := time.Now().Add(time.Minute).UTC()
 	for _, tt := range []struct {
 		name       string
-		record     api.Founding
+		record     *api.Founding
 		anew       bool
 		generation int
 	}{
-		{"the first time", api.Founding{}, false, 1},
-		{"again within the hour", api.Founding{Generation: 1, State: api.Named, Machine: first, Until: soon}, false, 1},
-		{"after the hour", api.Founding{Generation: 1, State: api.Named, Machine: first, Until: time.Now().Add(-time.Second)}, false, 0},
-		{"for another first server", api.Founding{Generation: 1, State: api.Named, Machine: "127.250.0.2", Until: soon}, false, 0},
-		{"once founded", api.Founding{Generation: 1, State: api.Founded}, false, 0},
-		{"on the user's word that nothing is left", api.Founding{Generation: 1, State: api.Founded}, true, 2},
+		{"with new keys", &api.Founding{}, false, 1},
+		{"a second time", &api.Founding{Generation: 1, State: api.Named, Machine: first}, false, 0},
+		{"once founded", &api.Founding{Generation: 1, State: api.Founded}, false, 0},
+		{"with copied keys and no record", nil, false, 0},
+		{"on the user's word that nothing is left", &api.Founding{Generation: 1, State: api.Founded}, true, 2},
+		{"on that word, with no record", nil, true, 2},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			c, err := New(s, bundle, store.Dir(t.TempDir()))
-			if err == nil && tt.record.State != "" {
+			if err == nil && tt.record != nil {
 				err = tt.record.Replace(t.Context(), c.records)
 			}
 			if err != nil {
@@ -51,9 +50,22 @@ func TestTheRightToFoundIsGivenOnce(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if grant := starter.Grant; grant.Generation != tt.generation || grant.Server != first || tt.record.Until.Equal(soon) && !grant.Until.Equal(soon) {
+			if grant := starter.Grant; grant.Generation != tt.generation || grant.Server != first {
 				t.Errorf("the grant is %+v", grant)
 			}
 		})
+	}
+}
+
+func TestTwoClustersUnderOneLockAreNamed(t *testing.T) {
+	of := func(host, founder string) server {
+		return server{host: host, Overview: api.Overview{Founding: api.Founding{Machine: founder}}}
+	}
+	if err := (&survey{servers: []server{of("a", "1"), of("b", "1")}}).checkOneCluster(); err != nil {
+		t.Error(err)
+	}
+	err := (&survey{servers: []server{of("a", "1"), of("b", "1"), of("c", "2")}}).checkOneCluster()
+	if err == nil || !strings.Contains(err.Error(), "a and c run two clusters") {
+		t.Errorf("error = %v", err)
 	}
 }

@@ -99,7 +99,7 @@ func (c *Cluster) Spread(ctx context.Context) error {
 	found := c.ask(ctx)
 	record, err := c.record(ctx)
 	if err == nil && record.State != "" && len(found.servers) == 0 {
-		return fmt.Errorf("%s was given the right to found the cluster, and may not have joined yet; %w", c.spec.None.Servers[0], c.noAnswer(found))
+		return fmt.Errorf("the cluster may exist, or %s may not have joined yet; %w", c.spec.None.Servers[0], c.noAnswer(found))
 	}
 	for _, server := range found.servers {
 		if newest := found.newest(); server.revision < newest.revision {
