@@ -29,7 +29,8 @@ var (
 )
 
 const (
-	bridgeName = "lab0"
+	// BridgeName is the link in the hub that machines are plugged into.
+	BridgeName = "lab0"
 	// The hub carries frames as large as EC2's, for machines that raise their MTU.
 	hubMTU     = 9001
 	machineMTU = 1500
@@ -129,11 +130,11 @@ func furnishHub() error {
 		return err
 	}
 	attrs := netlink.NewLinkAttrs()
-	attrs.Name, attrs.MTU, attrs.HardwareAddr = bridgeName, hubMTU, macOf(gateway)
+	attrs.Name, attrs.MTU, attrs.HardwareAddr = BridgeName, hubMTU, macOf(gateway)
 	if err := netlink.LinkAdd(&netlink.Bridge{LinkAttrs: attrs}); err != nil {
 		return err
 	}
-	return raise(bridgeName, netip.PrefixFrom(gateway, machineRange.Bits()))
+	return raise(BridgeName, netip.PrefixFrom(gateway, machineRange.Bits()))
 }
 
 func answeredByHub(addresses netip.Prefix) *netlink.Route {
@@ -155,7 +156,7 @@ func (l *Lab) plugIn(m Machine) error {
 	}
 	defer func() { _ = own.Close() }()
 	if err := l.InHub(func() error {
-		bridge, err := netlink.LinkByName(bridgeName)
+		bridge, err := netlink.LinkByName(BridgeName)
 		if err != nil {
 			return err
 		}

@@ -30,38 +30,46 @@ func rootFSPath() string {
 // announce and builds it from Debian 12's packages.
 func BuildRootFS(ctx context.Context, announce func()) (string, error) {
 	path := rootFSPath()
+	return path, BuildOnce(ctx, path, announce, func(dir string, sources []string) [][]string {
+		return [][]string{
+			append([]string{"mmdebstrap", "--variant=minbase", "--include=" + packages, "bookworm", dir}, sources...),
+			{"/bin/sh", "-c", "umask 022\n" + customize, "sh", dir},
+		}
+	})
+}
+
+// BuildOnce makes the directory path, whole or not at all, unless it exists. The
+// recipe returns the commands that make dir from those apt sources for Debian 12.
+func BuildOnce(ctx context.Context, path string, announce func(), recipe func(dir string, sources []string) [][]string) error {
 	if _, err := os.Stat(path); err == nil {
-		return path, nil
+		return nil
 	}
 	announce()
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Minute)
 	defer cancel()
-	unlock, err := LockDir(ctx, CacheDir, "another build of the root filesystem to end")
+	unlock, err := LockDir(ctx, filepath.Dir(path), "another build of a root filesystem to end")
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer unlock()
 	if _, err := os.Stat(path); err == nil {
-		return path, nil
+		return nil
 	}
 
 	partial := path + ".partial"
 	if err := os.RemoveAll(partial); err != nil {
-		return "", err
+		return err
 	}
-	args := append([]string{"--variant=minbase", "--include=" + packages, "bookworm", partial}, aptSources()...)
-	for _, cmd := range []*exec.Cmd{
-		exec.CommandContext(ctx, "mmdebstrap", args...),
-		exec.CommandContext(ctx, "/bin/sh", "-c", "umask 022\n"+customize, "sh", partial),
-	} {
+	for _, words := range recipe(partial, aptSources()) {
+		cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 		// Namespaces of its own take every mount and child along, however the build ends.
 		cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS, Cloneflags: syscall.CLONE_NEWPID, Pdeathsig: syscall.SIGKILL}
 		if out, err := cmd.CombinedOutput(); err != nil {
-			return "", fmt.Errorf("build the machines' root filesystem: %w; check that this host reaches a Debian mirror and has debian-archive-keyring:\n%s",
+			return fmt.Errorf("build the machines' root filesystem: %w; check that this host reaches a Debian mirror and has debian-archive-keyring:\n%s",
 				err, out[max(0, len(out)-1500):])
 		}
 	}
-	return path, os.Rename(partial, path)
+	return os.Rename(partial, path)
 }
 
 // aptSources prefers the host's own list, where it is one for the same release.
