@@ -27,7 +27,8 @@ e2e: lab
 	$(LAB_TEST) -parallel 3 $(TESTFLAGS)
 
 soak: lab
-	$(LAB_TEST) -run Soak $(TESTFLAGS)
+	@scripts/packages.sh install vm
+	$(LAB_TEST) -timeout 2h -run Soak $(TESTFLAGS)
 
 bench: lab
 	$(LAB_TEST) -run '^$$' -bench . -benchtime 1x $(if $(JSON),-json-file '$(abspath $(JSON))') $(TESTFLAGS)

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Names or installs the Debian packages that this host lacks.
-# Usage: packages.sh missing|install lab|mirror...
+# Usage: packages.sh missing|install lab|mirror|vm...
 set -eu
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -21,6 +21,12 @@ missing_for_mirror() {
 	if ! has busybox || ldd "$(command -v busybox)" >/dev/null 2>&1; then
 		echo busybox-static
 	fi
+}
+
+missing_for_vm() {
+	has qemu-system-x86_64 || echo qemu-system-x86
+	has ssh || echo openssh-client
+	has mke2fs || echo e2fsprogs
 }
 
 verb=$1
