@@ -67,7 +67,7 @@ func (l *Lab) writeContainerConfig(m Machine, networkNamespace string) error {
 			Capabilities: &specs.LinuxCapabilities{Bounding: capabilities, Effective: capabilities, Permitted: capabilities},
 		},
 		Linux: &specs.Linux{
-			CgroupsPath: "/ignitegen-" + m.ID,
+			CgroupsPath: cgroupOf(m),
 			Namespaces: []specs.LinuxNamespace{
 				{Type: specs.PIDNamespace}, {Type: specs.IPCNamespace}, {Type: specs.UTSNamespace},
 				{Type: specs.MountNamespace}, {Type: specs.CgroupNamespace},

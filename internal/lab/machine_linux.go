@@ -83,7 +83,14 @@ func (l *Lab) PowerOff(ctx context.Context, name string) error {
 	if err := l.supervisor(name).Stop(ctx); err != nil {
 		return err
 	}
-	return l.deleteContainer(ctx, name)
+	if err := l.deleteContainer(ctx, name); err != nil {
+		return err
+	}
+	// A machine whose creation was cut short has never run.
+	if m, err := l.Machine(name); err == nil {
+		return removeOuterCgroup(m)
+	}
+	return nil
 }
 
 // deleteContainer clears what a killed supervisor, or a reboot of the host, left behind.
