@@ -46,6 +46,13 @@ func TestSoakProviderLocalOnCgroupV2(t *testing.T) {
 	t.Run("ssh", func(t *testing.T) {
 		check(t, onMember("hostname; etcdctl --dial-timeout=1m --command-timeout=1m put greeting hello").says("lab-members-00\nOK"))
 	})
+	t.Run("a machine can hand out the controllers that a kubelet needs", func(t *testing.T) {
+		// A laptop's systemd goes over its cgroups at every reload.
+		laptop.run("systemctl daemon-reload").ok(t)
+		const own = `cd /sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup); cat memory.max cgroup.controllers`
+		said := onMember("systemd-run --quiet --scope -p Delegate=yes -p MemoryMax=64M sh -ec " + quote(own)).ok(t)
+		contains(t, said, fmt.Sprintln(64<<20), "cpuset cpu io memory", "pids")
+	})
 	t.Run("a machine finds names through the host's resolved", func(t *testing.T) {
 		laptop.eventually(t, "the name to resolve", func() error {
 			return onMember("getent ahostsv4 " + outsideName + " | head -n 1 | cut -d' ' -f1").says(outsideAddress)
