@@ -49,6 +49,9 @@ func (r *removal) stopPods(ctx context.Context) error {
 func (r *removal) removeNetwork(ctx context.Context) error {
 	if r.owns(containerdUnit) {
 		for _, namespace := range emptyPodNamespaces() {
+			if err := podnet.Unplug(namespace); err != nil {
+				return err
+			}
 			if err := host.RemoveTree(namespace); err != nil {
 				return err
 			}

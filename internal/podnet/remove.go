@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/nftables"
 	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
 )
 
@@ -26,6 +27,30 @@ func Remove(front netip.Addr) error {
 
 // RemoveBridge takes away what the bridge plugin has made.
 func RemoveBridge() error { return removeLink("cni0") }
+
+// Unplug deletes a pod's links, both ends at once. A namespace that is only unmounted keeps them for a while.
+func Unplug(namespace string) error {
+	pod, err := netns.GetFromPath(namespace)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pod.Close() }()
+	inside, err := netlink.NewHandleAt(pod, unix.NETLINK_ROUTE)
+	if err != nil {
+		return nil //nolint:nilerr // an earlier run has unmounted it, and left a plain file
+	}
+	defer inside.Close()
+	links, err := inside.LinkList()
+	for _, link := range links {
+		if link.Type() == "veth" {
+			err = errors.Join(err, inside.LinkDel(link))
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("remove the links of %s: %w; try `ip netns delete`", namespace, err)
+	}
+	return nil
+}
 
 // RemoveNodeRules takes away the rules of kube-proxy, the kubelet and the portmap plugin.
 func RemoveNodeRules(ctx context.Context) error {
