@@ -15,13 +15,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-// inventory lists all that a join could leave behind. It leaves out what systemd keeps, and the cache of the test's own kubectl.
+// inventory lists all that a join could leave behind. It leaves out what systemd keeps, iptables' shared lock, and the cache of the test's own kubectl.
 func (c *cluster) inventory(t testing.TB, m machine) []string {
 	t.Helper()
 	return strings.Split(c.on(m, `
 		find /etc /opt /usr/local /usr/libexec /root /var /run \
 			\( -path /var/log/journal -o -path /var/lib/systemd -o -path /var/tmp -o -path /run/systemd -o -path /run/log \
-			-o -path /run/mount -o -path /run/credentials -o -path /run/netns -o -path /root/.kube/cache \) -prune -o -type d -print -o -printf '%p %y %m %l\n' | sort
+			-o -path /run/mount -o -path /run/credentials -o -path /run/netns -o -path /run/xtables.lock -o -path /root/.kube/cache \) -prune -o -type d -print -o -printf '%p %y %m %l\n' | sort
 		find /etc /opt -type f | sort | xargs sha256sum
 		ip netns
 		findmnt --list --noheadings --output TARGET | sort
@@ -240,6 +240,11 @@ func TestCareOfAKubeadmWorker(t *testing.T) {
 	join := "nodeagent join --role worker --timeout 2m " + c.on(master, "kubeadm token create --print-join-command").ok(t) + " --mirror " + rackFiles + "/mirror"
 	c.on(worker, join).ok(t)
 	c.doctorSays(t, worker, 0, "is well")
+	// So that reset always meets the cluster's own pods.
+	eventually(t, "kube-proxy's pod on the worker", func() error {
+		return c.kubectl("-n", "kube-system", "get", "pods", "-l", "k8s-app=kube-proxy", "--field-selector", "spec.nodeName=w1",
+			"-o", `jsonpath={.items[*].status.conditions[?(@.type=="PodReadyToStartContainers")].status}`).says("True")
+	})
 	reset := c.on(worker, "nodeagent reset")
 	reset.ok(t)
 	contains(t, reset.stderr, "kubectl delete node w1")
