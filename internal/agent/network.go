@@ -27,7 +27,8 @@ func (a *Agent) syncNetwork() error {
 	defer a.network.mu.Unlock()
 	known := a.disk.snapshot()
 	self, enrolled := known.self()
-	if !enrolled || known.revision == nil || !self.Role.Node() {
+	// A view may arrive before the checks, which would take our own tunnel for a stranger's.
+	if !enrolled || !known.Checked || known.revision == nil || !self.Role.Node() {
 		return nil
 	}
 	if self.Role == spec.RoleWorker {
